@@ -1,0 +1,1 @@
+"""Routing telemetry for LangGraph agents."""

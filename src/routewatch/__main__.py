@@ -1,0 +1,3 @@
+from routewatch._cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""What is reported: records, structure and the metric catalogue. Knows no framework or backend."""
