@@ -27,10 +27,10 @@ class Unavailable(Exception):
     """This machine cannot install the program."""
 
 
-def _run(*command: str | Path) -> str:
+def _run(*command: str | Path, cwd: str | None = None) -> str:
     if shutil.which(command[0]) is None:
         raise Unavailable(f"{command[0]} is not on PATH")
-    done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    done = subprocess.run(command, capture_output=True, text=True, input="", cwd=cwd)
     if done.returncode:
         last_lines = " ".join(done.stderr.strip().splitlines()[-2:])
         raise Unavailable(f"{command[0]} failed: {last_lines}")
@@ -90,8 +90,29 @@ def _from_debian(suite: str, packages: Sequence[str], folder: Path) -> None:
     """Unpack Go programs, which need none of their dependencies, from any Debian release."""
     source = f"deb [signed-by={DEBIAN_KEYRING}] {_debian_mirror()} {suite} main"
     with tempfile.TemporaryDirectory() as state:
-        _run("env", "--chdir", state, *_private_apt(Path(state), source), "download", *packages)
+        _run(*_private_apt(Path(state), source), "download", *packages, cwd=state)
         _unpack(Path(state), folder)
+
+
+def _write_launcher(path: Path, script: str) -> None:
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+
+
+def _alertmanager(folder: Path) -> None:
+    """Unpack Alertmanager, relocated so that it finds its templates.
+
+    Debian's build will not start without them and has no flag for their folder. So the path in
+    the binary is swapped for one of equal length, through a descriptor that the launcher opens.
+    """
+    _from_debian("bookworm", ["prometheus-alertmanager"], folder)
+    binary = folder / "usr/bin/prometheus-alertmanager"
+    templates = b"/prometheus/alertmanager"
+    binary.write_bytes(
+        binary.read_bytes().replace(b"/usr/share" + templates, b"/dev/fd/9/" + templates)
+    )
+    share = shlex.quote(str(folder / "usr/share"))
+    _write_launcher(folder / "alertmanager", f'exec {shlex.quote(str(binary))} "$@" 9<{share}')
 
 
 def _chromium(folder: Path) -> None:
@@ -104,13 +125,10 @@ def _chromium(folder: Path) -> None:
         _unpack(Path(state, "archives"), folder)
     patterns = ("lib/*-linux-*", "usr/lib/*-linux-*", "usr/lib/*-linux-*/pulseaudio")
     libraries = ":".join(str(path) for pattern in patterns for path in folder.glob(pattern))
-    browser = folder / "usr/lib/chromium/chromium"
-    launcher = folder / "chromium"
-    launcher.write_text(
-        f"#!/bin/sh\nexport LD_LIBRARY_PATH={shlex.quote(libraries)}\n"
-        f'exec {shlex.quote(str(browser))} "$@"\n'
+    browser = shlex.quote(str(folder / "usr/lib/chromium/chromium"))
+    _write_launcher(
+        folder / "chromium", f'LD_LIBRARY_PATH={shlex.quote(libraries)} exec {browser} "$@"'
     )
-    launcher.chmod(0o755)
 
 
 def _from_conda_forge(package: str, folder: Path) -> None:
@@ -126,7 +144,7 @@ class Program:
     install: Callable[[Path], None]
 
 
-_prometheus2 = partial(_from_debian, "bookworm", ["prometheus", "promtool"])
+_prometheus2 = partial(_from_debian, "bookworm", ["prometheus"])
 _prometheus3 = partial(_from_debian, "sid", ["prometheus", "promtool"])
 
 PROGRAMS = {
@@ -145,8 +163,8 @@ PROGRAMS = {
     "alertmanager": Program(
         ("alertmanager", "prometheus-alertmanager"),
         "alertmanager",
-        "alertmanager/usr/bin/prometheus-alertmanager",
-        partial(_from_debian, "bookworm", ["prometheus-alertmanager"]),
+        "alertmanager/alertmanager",
+        _alertmanager,
     ),
     "docker-compose": Program(
         ("docker-compose",),
