@@ -1,0 +1,1 @@
+"""The source of dashboards/*.rules.yml. Rewrite them with `python -m scripts.rules`."""
