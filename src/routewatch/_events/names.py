@@ -1,0 +1,41 @@
+"""The reserved label values. Users' queries depend on each spelling."""
+
+from typing import Final
+
+START: Final = "__start__"
+END: Final = "__end__"
+
+# Routers that are not functions.
+COMMAND: Final = "__command__"
+TOOLS: Final = "__tools__"
+
+# Routes and targets that are not in the graph.
+UNKNOWN: Final = "__unknown__"
+ERROR: Final = "__error__"
+NONE: Final = "__none__"
+UNRESOLVED: Final = "__unresolved__"
+OVERFLOW: Final = "__overflow__"
+
+# Evidence that is not a value.
+MISSING: Final = "__missing__"
+HIDDEN: Final = "__hidden__"
+
+# Why a decision had no proper route.
+UNKNOWN_ROUTE: Final = "unknown_route"
+ROUTER_ERROR: Final = "router_error"
+CATCH_ALL: Final = "catch_all"
+
+# What became of it.
+HANDLED: Final = "handled"
+RAISED: Final = "raised"
+DROPPED: Final = "dropped"
+
+# How a run ended.
+COMPLETED: Final = "completed"
+INTERRUPTED: Final = "interrupted"
+RECURSION_LIMIT: Final = "recursion_limit"
+FAILED: Final = "error"
+CANCELLED: Final = "cancelled"
+OUTCOMES: Final = (COMPLETED, INTERRUPTED, RECURSION_LIMIT, FAILED, CANCELLED)
+
+LOG_VERSION: Final = 1
