@@ -1,0 +1,93 @@
+"""Reads the committed dashboards, and fills in their queries and links as Grafana does."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+ROOT = Path(__file__).resolve().parents[2]
+DASHBOARDS = {
+    path.stem.removeprefix("routewatch-"): json.loads(path.read_text())
+    for path in sorted((ROOT / "dashboards").glob("*.json"))
+}
+
+# The values picked for each variable. One that is left out is at "All".
+Picks = Mapping[str, Sequence[str]]
+
+_PLACEHOLDER = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([\w.]+)(?::(\w+))?\})")
+
+
+def panels(dashboard: dict) -> list[dict]:
+    return [panel for panel in dashboard["panels"] if panel["type"] != "row"]
+
+
+def panel(page: str, title: str) -> dict:
+    (found,) = (panel for panel in panels(DASHBOARDS[page]) if panel["title"] == title)
+    return found
+
+
+def variables(dashboard: dict) -> dict[str, dict]:
+    return {variable["name"]: variable for variable in dashboard["templating"]["list"]}
+
+
+def placeholders(text: str) -> set[str]:
+    return {bare or braced for bare, braced, _ in _PLACEHOLDER.findall(text)}
+
+
+def headings(table: dict) -> dict[str, str]:
+    """The heading that a table gives each label and value field."""
+    (organize,) = (step for step in table["transformations"] if step["id"] == "organize")
+    return organize["options"]["renameByName"]
+
+
+def columns(table: dict) -> dict[str, dict]:
+    """A table's queries by heading. Grafana numbers the value fields only if there are several."""
+    targets = table["targets"]
+    fields = ["Value"] if len(targets) == 1 else [f"Value #{t['refId']}" for t in targets]
+    return {headings(table)[field]: target for field, target in zip(fields, targets, strict=True)}
+
+
+def links(table: dict) -> list[tuple[str, str]]:
+    """Each link of a table, as its column's heading and its URL."""
+    return [
+        (override["matcher"]["options"], link["url"])
+        for override in table.get("fieldConfig", {}).get("overrides", [])
+        for setting in override["properties"]
+        if setting["id"] == "links"
+        for link in setting["value"]
+    ]
+
+
+def fill_query(page: str, query: str, picks: Picks, *, rate_interval: str = "20s") -> str:
+    """The PromQL that Grafana sends with its default time range of an hour."""
+    known = variables(DASHBOARDS[page])
+
+    def value(match: re.Match) -> str:
+        name, style = match[1] or match[2], match[3]
+        if name.startswith("__"):
+            return {"__range": "3600s", "__rate_interval": rate_interval}[name]
+        if name not in picks:
+            return known[name]["allValue"]
+        escaped = [re.sub(r"[\\^$*+?.()|[\]{}]", r"\\\g<0>", text) for text in picks[name]]
+        if style != "regex":
+            # The data source's own format is meant for a quoted string, but lets `"` through.
+            escaped = [text.replace("\\", "\\\\") for text in escaped]
+        return escaped[0] if len(escaped) == 1 else f"({'|'.join(escaped)})"
+
+    return _PLACEHOLDER.sub(value, query)
+
+
+def fill_link(url: str, row: Mapping[str, str]) -> str:
+    """Where a click on a row leads, from a dashboard whose variables are all at "All"."""
+
+    def value(match: re.Match) -> str:
+        name, style = match[1] or match[2], match[3]
+        if name == "__url_time_range":
+            return "from=now-1h&to=now"
+        if style == "queryparam":
+            return f"var-{name}=$__all"
+        text = row.get(name.removeprefix("__data.fields."), "")
+        return quote(text, safe="") if style == "percentencode" else text
+
+    return _PLACEHOLDER.sub(value, url)

@@ -1,0 +1,151 @@
+"""What can be known about the dashboards without Grafana, the rules of its linter included."""
+
+import itertools
+import re
+from urllib.parse import urlsplit
+
+import pytest
+
+from tests.dashboards import grafana
+
+DATASOURCE = {"type": "prometheus", "uid": "${datasource}"}
+# Those of Grafana's unit ids that are in use. Check a new one against its list before adding it.
+UNITS = {"locale", "none", "percentunit", "s", "short", "string"}
+# A selector's matchers may hold braces inside their raw strings.
+SELECTOR = re.compile(r"(?P<name>[\w:]+)\{(?P<matchers>(?:`[^`]*`|[^}`])*)\}(?P<range>\[.*?\])?")
+
+pytestmark = pytest.mark.parametrize("page", ["overview", "routing", "loops"])
+
+
+@pytest.fixture
+def dashboard(page):
+    return grafana.DASHBOARDS[page]
+
+
+def queries(dashboard):
+    return [target["expr"] for panel in grafana.panels(dashboard) for target in panel["targets"]]
+
+
+# The SDK prefers a newer format, which older Grafanas cannot load.
+@pytest.mark.filterwarnings("ignore:Prefer using dashboardv2")
+def test_the_committed_json_is_what_the_generator_writes(dashboard):
+    from scripts.dashboards import FOLDER, render
+
+    name = f"{dashboard['uid']}.json"
+    assert (FOLDER / name).read_text() == render()[name], "run `python -m scripts.dashboards`"
+
+
+def test_it_is_read_only_and_links_to_the_others(dashboard):
+    assert dashboard["editable"] is False
+    (link,) = dashboard["links"]
+    assert all(link["tags"] == other["tags"] for other in grafana.DASHBOARDS.values())
+    assert "placement" not in link
+
+
+def test_everything_uses_the_data_source_variable(dashboard):
+    source, *others = dashboard["templating"]["list"]
+    assert (source["name"], source["label"]) == ("datasource", "Data source")
+    assert (source["type"], source["query"]) == ("datasource", "prometheus")
+    panels = grafana.panels(dashboard)
+    for user in (*others, *panels, *(target for panel in panels for target in panel["targets"])):
+        assert user["datasource"] == DATASOURCE
+
+
+def test_variables_are_multi_select_and_follow_the_time_range(dashboard):
+    variables = grafana.variables(dashboard)
+    for name in ("job", "instance"):
+        assert (variables[name]["label"], variables[name]["allValue"]) == (name.title(), ".+")
+    defined = {"datasource"}
+    for name, variable in list(variables.items())[1:]:
+        assert (variable["multi"], variable["includeAll"], variable["refresh"]) == (True, True, 2)
+        assert grafana.placeholders(variable["query"]) <= defined
+        defined.add(name)
+
+
+def test_every_panel_has_a_title_a_description_and_valid_units(dashboard):
+    for panel in grafana.panels(dashboard):
+        assert panel["title"]
+        assert panel["description"].endswith(".")
+        if panel["type"] in ("stat", "timeseries", "table"):
+            assert panel["fieldConfig"]["defaults"]["unit"] in UNITS
+        if panel["type"] == "table":
+            units = {
+                override["matcher"]["options"]: setting["value"]
+                for override in panel["fieldConfig"]["overrides"]
+                for setting in override["properties"]
+                if setting["id"] == "unit"
+            }
+            assert units.keys() == grafana.columns(panel).keys()
+            assert set(units.values()) <= UNITS
+
+
+def test_every_selector_keeps_to_the_chosen_deployment(dashboard):
+    for query in queries(dashboard):
+        selectors = list(SELECTOR.finditer(query))
+        assert selectors
+        for selector in selectors:
+            # What the rules write is summed over replicas, and has no instance to match.
+            from_rules = ":" in selector["name"] or selector["name"] == "ALERTS"
+            for label in ("cluster", "namespace", "job", "instance"):
+                matched = f'{label}=~"${label}"' in selector["matchers"]
+                assert matched != (label == "instance" and from_rules), selector[0]
+
+
+def test_counters_are_read_over_a_range_and_rates_over_the_rate_interval(dashboard):
+    for query in queries(dashboard):
+        for selector in SELECTOR.finditer(query):
+            if selector["name"].endswith(("_total", "_bucket", "_sum", "_count")):
+                assert selector["range"], selector[0]
+            if query[: selector.start()].endswith("rate("):
+                assert selector["range"] == "[$__rate_interval]"
+
+
+def test_no_query_matches_a_whole_number_bound(dashboard):
+    """It is "1.0" when scraped and "1" over OTLP."""
+    assert not re.search(r'le="\d+(\.0)?"', " ".join(queries(dashboard)))
+
+
+def test_the_top_row_is_numbers_that_cannot_look_healthy_without_data(dashboard):
+    top = [panel for panel in dashboard["panels"] if panel["gridPos"]["y"] == 0]
+    assert {panel["type"] for panel in top} == {"stat"}
+    for panel in top:
+        special = {
+            mapping["options"]["match"]: mapping["options"]["result"]
+            for mapping in panel["fieldConfig"]["defaults"]["mappings"]
+            if mapping["type"] == "special"
+        }
+        assert special["null"] == {"text": "No data", "color": "orange"}
+
+
+def test_panels_fill_the_grid_without_overlapping(dashboard):
+    boxes = [panel["gridPos"] for panel in dashboard["panels"]]
+    cells = sorted(
+        cell
+        for box in boxes
+        for cell in itertools.product(
+            range(box["y"], box["y"] + box["h"]), range(box["x"], box["x"] + box["w"])
+        )
+    )
+    assert cells == list(itertools.product(range(cells[-1][0] + 1), range(24)))
+    assert len({panel["id"] for panel in dashboard["panels"]}) == len(boxes)
+
+
+def test_repeats_and_titles_use_variables_that_exist(dashboard):
+    for panel in dashboard["panels"]:
+        repeated = {panel["repeat"]} if "repeat" in panel else set()
+        assert grafana.placeholders(panel["title"]) == repeated
+        assert repeated <= grafana.variables(dashboard).keys()
+
+
+def test_every_table_links_to_a_dashboard_that_has_the_variables_it_sets(dashboard):
+    by_path = {f"/d/{other['uid']}": other for other in grafana.DASHBOARDS.values()}
+    for table in (panel for panel in grafana.panels(dashboard) if panel["type"] == "table"):
+        headings = grafana.headings(table)
+        assert grafana.links(table), table["title"]
+        for column, url in grafana.links(table):
+            assert column in headings.values()
+            assert set(re.findall(r"__data\.fields\.(\w+)", url)) <= headings.keys()
+            address = urlsplit(grafana.fill_link(url, {}))
+            passed = set(re.findall(r"var-(\w+)", address.query))
+            assert {"datasource", "job", "graph"} <= passed
+            assert passed <= grafana.variables(by_path[address.path]).keys()
