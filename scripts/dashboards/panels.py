@@ -145,6 +145,7 @@ def table(
         .min_width(80)
         .sort_by([common.TableSortByFieldState().display_name(columns[0].heading).desc(True)])
     )
+    panel.build().options.footer = None  # the SDK still writes this option, which Grafana dropped
     for name in names:
         if column_links := links.from_column(name, names):
             panel.override_by_name(headings[name], _settings({"links": column_links}))
