@@ -1,0 +1,68 @@
+"""What `diff` finds between two logs. These fields are its `--json`, so they are public."""
+
+from dataclasses import dataclass
+from typing import Final
+
+DRIFT: Final = "drift"
+NO_DRIFT: Final = "no_drift"
+TOO_LITTLE_DATA: Final = "too_little_data"
+
+NEW: Final = "new"
+VANISHED: Final = "vanished"
+
+
+@dataclass(slots=True)
+class Shift:
+    """One share in both logs. `p_value` is adjusted for all the tests of the comparison."""
+
+    name: str
+    target: str | None
+    count_before: int
+    count_after: int
+    share_before: float
+    share_after: float
+    shift: float
+    change: str | None
+    p_value: float | None
+    drift: bool = False
+
+
+@dataclass(slots=True)
+class RouterComparison:
+    """`reach`, the share of threads that came to it, is tested for a new or vanished router."""
+
+    source: str
+    router: str
+    renamed_from: str | None
+    change: str | None
+    decisions_before: int
+    decisions_after: int
+    threads_before: int
+    threads_after: int
+    routes: list[Shift]
+    fallbacks: list[Shift]
+    reach: Shift | None = None
+    detectable_shift: float | None = None
+    verdict: str = TOO_LITTLE_DATA
+
+
+@dataclass(slots=True)
+class GraphComparison:
+    """`loops` has, for each node, the share of runs that re-entered it."""
+
+    graph: str
+    renamed_from: str | None
+    change: str | None
+    runs_before: int
+    runs_after: int
+    routers: list[RouterComparison]
+    loops: list[Shift]
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    verdict: str
+    alpha: float
+    min_shift: float
+    min_threads: int
+    graphs: list[GraphComparison]

@@ -1,0 +1,244 @@
+"""What to draw for a graph and its subgraphs: boxes, arrows and frames, not yet placed."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Literal
+
+from routewatch._analysis.summary import GraphSummary, Node, Route, Router
+from routewatch._analysis.wording import counted, name, percent
+from routewatch._events import names
+
+_NESTING_LIMIT = 16
+_LABELS_SHOWN = 3
+
+_Choice = tuple[Router, Route]
+
+
+@dataclass(slots=True)
+class Box:
+    """A `port` is a subgraph's start or end, and a `leaf` a tool or a route to no known node."""
+
+    id: str
+    kind: Literal["node", "terminal", "port", "leaf", "lost"]
+    title: str
+    detail: str = ""
+    tip: str = ""
+    idle: bool = False
+    reentries: int = 0
+
+
+@dataclass(slots=True)
+class Arrow:
+    """`backward` when it closes a cycle, and `loop` when runs really went round that way."""
+
+    id: str
+    source: Box
+    target: Box
+    traffic: int
+    label: list[str]
+    tip: str
+    fallback: bool = False
+    backward: bool = False
+    loop: bool = False
+
+
+@dataclass(slots=True)
+class Frame:
+    id: str
+    title: str
+    graph: GraphSummary
+    reentries: int = 0
+    boxes: list[Box] = field(default_factory=list)
+    frames: list["Frame"] = field(default_factory=list)
+
+    def walk(self) -> Iterator["Frame"]:
+        yield self
+        for frame in self.frames:
+            yield from frame.walk()
+
+
+@dataclass(frozen=True, slots=True)
+class Diagram:
+    root: Frame
+    arrows: list[Arrow]
+
+    @property
+    def boxes(self) -> list[Box]:
+        return [box for frame in self.root.walk() for box in frame.boxes]
+
+
+def diagrams(graphs: list[GraphSummary]) -> list[Diagram]:
+    """Each graph is drawn once: inside the node that runs it where possible, else by itself."""
+    undrawn = {graph.graph: graph for graph in graphs}
+    nested = {sub for graph in graphs for node in graph.nodes for sub in node.subgraphs}
+    ids = count()
+    found = []
+    for graph in sorted(graphs, key=lambda graph: graph.graph in nested):
+        if graph.graph in undrawn:
+            arrows: list[Arrow] = []
+            found.append(Diagram(_Framer(graph, undrawn, arrows, ids, depth=0).frame, arrows))
+    return found
+
+
+class _Framer:
+    """Fills the frame of one graph. A node with a subgraph is entered and left by its ports."""
+
+    def __init__(
+        self,
+        graph: GraphSummary,
+        undrawn: dict[str, GraphSummary],
+        arrows: list[Arrow],
+        ids: Iterator[int],
+        depth: int,
+    ) -> None:
+        del undrawn[graph.graph]
+        self._undrawn, self._arrows, self._ids, self._depth = undrawn, arrows, ids, depth
+        self._nodes = {node.name: node for node in graph.nodes}
+        self._ends: dict[str, tuple[Box, Box]] = {}
+        self._links: defaultdict[str, list[tuple[str, Arrow]]] = defaultdict(list)
+        self.frame = Frame(f"cluster{next(ids)}", name(graph.graph), graph)
+        if depth or graph.nodes:
+            self._boxes(names.START)
+        for node in self._nodes:
+            self._boxes(node)
+        self._connect(graph)
+        self._mark_cycles()
+
+    def _box(self, box: Box) -> Box:
+        self.frame.boxes.append(box)
+        return box
+
+    def _id(self) -> str:
+        return f"n{next(self._ids)}"
+
+    def _boxes(self, node: str) -> tuple[Box, Box]:
+        """The boxes at which arrows reach and leave a node."""
+        if node not in self._ends:
+            known = self._nodes.get(node)
+            inner = known.subgraphs if known and self._depth < _NESTING_LIMIT else []
+            if known and len(inner) == 1 and inner[0] in self._undrawn:
+                self._ends[node] = self._subgraph(known, self._undrawn[inner[0]])
+            else:
+                box = self._box(self._plain_box(node, known))
+                self._ends[node] = box, box
+        return self._ends[node]
+
+    def _plain_box(self, node: str, known: Node | None) -> Box:
+        if node in (names.START, names.END):
+            return Box(
+                self._id(), "port" if self._depth else "terminal", name(node), tip=name(node)
+            )
+        # A log from `router` alone has decisions, but does not say which nodes ran.
+        if known is None or not self.frame.graph.runs:
+            return Box(self._id(), "node", name(node), tip=name(node))
+        detail = f"{known.visits:,}" if known.visits else "never ran"
+        tip = f"{name(node)} ran in {counted(known.visits, 'step')}"
+        if known.reentries:
+            tip += f", {known.reentries:,} of them re-entries"
+        return Box(self._id(), "node", name(node), detail, tip, not known.visits, known.reentries)
+
+    def _subgraph(self, node: Node, graph: GraphSummary) -> tuple[Box, Box]:
+        inner = _Framer(graph, self._undrawn, self._arrows, self._ids, self._depth + 1)
+        inner.frame.title, inner.frame.reentries = name(node.name), node.reentries
+        self.frame.frames.append(inner.frame)
+        return inner._boxes(names.START)[0], inner._boxes(names.END)[0]
+
+    def _connect(self, graph: GraphSummary) -> None:
+        hops = {(edge.source, edge.target): edge for edge in graph.edges}
+        choices: dict[tuple[str, str], list[_Choice]] = {pair: [] for pair in hops}
+        for router in graph.routers:
+            for route in router.routes:
+                if router.router == names.TOOLS or route.target in (names.NONE, names.UNRESOLVED):
+                    self._leaf(router, route)
+                else:
+                    choices.setdefault((router.source, route.target), []).append((router, route))
+        for (source, target), made in choices.items():
+            edge = hops.get((source, target))
+            fallbacks = [choice for choice in made if choice[1].fallbacks]
+            proper = [choice for choice in made if not choice[1].fallbacks]
+            total = max(edge.count if edge else 0, _decisions(made))
+            if fallbacks:
+                self._link(source, target, _decisions(fallbacks), fallbacks)
+            rest = total - _decisions(fallbacks)
+            if proper or rest or (edge and edge.plain):
+                self._link(source, target, rest, proper)
+
+    def _leaf(self, router: Router, route: Route) -> None:
+        if route.target == names.NONE:
+            lost = bool(route.fallbacks)
+            box = Box(self._id(), "lost" if lost else "leaf", "lost" if lost else "nowhere")
+        else:
+            box = Box(self._id(), "leaf", name(route.label), idle=not route.count)
+        box.tip = box.title
+        arrow = self._arrow(router.source, self._box(box), route.count, [(router, route)])
+        if route.target != names.NONE:
+            arrow.label = arrow.label[1:]
+
+    def _link(self, source: str, target: str, traffic: int, made: list[_Choice]) -> None:
+        arrow = self._arrow(source, self._boxes(target)[0], traffic, made)
+        self._links[source].append((target, arrow))
+
+    def _arrow(self, source: str, target: Box, traffic: int, made: list[_Choice]) -> Arrow:
+        tip = [f"{name(source)} → {target.title}: {counted(traffic, 'hop')}"]
+        tip += [
+            f"{name(router.router)} chose {name(route.label)}: {route.count:,} of "
+            f"{router.decisions:,}{', a fallback' * bool(route.fallbacks)}"
+            for router, route in made
+        ]
+        arrow = Arrow(
+            id=self._id(),
+            source=self._boxes(source)[1],
+            target=target,
+            traffic=traffic,
+            label=_label(made, traffic),
+            tip="\n".join(tip),
+            fallback=any(route.fallbacks for _, route in made),
+        )
+        self._arrows.append(arrow)
+        return arrow
+
+    def _mark_cycles(self) -> None:
+        """Search depth first along the busiest arrows, so that the usual path reads forward."""
+
+        def leaving(node: str) -> Iterator[tuple[str, Arrow]]:
+            return iter(sorted(self._links[node], key=lambda link: -link[1].traffic))
+
+        seen: set[str] = set()
+        for root in self._ends:
+            trail = {} if root in seen else {root: leaving(root)}
+            seen.add(root)
+            while trail:
+                link = next(trail[next(reversed(trail))], None)
+                if link is None:
+                    trail.popitem()
+                    continue
+                target, arrow = link
+                if target in trail:
+                    node = self._nodes.get(target)
+                    arrow.backward = True
+                    arrow.loop = bool(arrow.traffic and node and node.reentries)
+                elif target not in seen:
+                    seen.add(target)
+                    trail[target] = leaving(target)
+
+
+def _decisions(made: list[_Choice]) -> int:
+    return sum(route.count for _, route in made)
+
+
+def _label(made: list[_Choice], traffic: int) -> list[str]:
+    """The routes that an arrow stands for, then their share."""
+    if not made:
+        return []
+    taken = [choice for choice in made if choice[1].count] or made
+    routes = list(dict.fromkeys(name(route.label) for _, route in taken))
+    if len(routes) > _LABELS_SHOWN:
+        routes[_LABELS_SHOWN - 1 :] = [f"and {len(routes) - _LABELS_SHOWN + 1} more"]
+    decisions = _decisions(made)
+    if not decisions:
+        return routes
+    routers = {router.router: router.decisions for router, _ in taken}
+    amount = f"{percent(decisions / sum(routers.values()))} · {decisions:,}"
+    return [*routes, amount, *[counted(traffic, "hop")] * (traffic > decisions)]

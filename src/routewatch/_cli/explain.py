@@ -1,0 +1,223 @@
+"""`routewatch explain`: the story of one conversation."""
+
+import argparse
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from routewatch._analysis import selection
+from routewatch._analysis.narration import alike, decision_gist, narrate, run_gist
+from routewatch._analysis.runs import UNFINISHED
+from routewatch._analysis.story import Decision, Fallback, RunStory, Step, Story
+from routewatch._analysis.wording import counted, moment, name, value, words
+from routewatch._cli.logs import LOGS_HELP, given_or_piped, print_json, reading, wrapped
+from routewatch._cli.terminal import paint, printable
+from routewatch._events import names
+
+_GUTTER = 10
+_EVIDENCE_SHOWN = 4
+_ACTIONS = {
+    names.HANDLED: "handled",
+    names.RAISED: "raised out of the graph",
+    names.DROPPED: "dropped by LangGraph",
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("logs", nargs="*", type=Path, metavar="LOG", help=LOGS_HELP)
+    which = parser.add_argument_group("what to explain (default: the latest run)")
+    one = which.add_mutually_exclusive_group()
+    one.add_argument("--thread", dest="thread_id", metavar="ID", help="every run of a thread")
+    one.add_argument("--trace", dest="trace_id", metavar="ID", help="every run in a trace")
+    one.add_argument("--run", dest="run_id", metavar="ID", help="one run")
+    parser.add_argument("--unfold", action="store_true", help="tell every turn of a loop")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def run(args: argparse.Namespace) -> int:
+    with reading(given_or_piped(args.logs)) as log:
+        if args.thread_id is not None:
+            picked = selection.matching(log, "thread_id", args.thread_id)
+        elif args.trace_id is not None:
+            picked = selection.matching(log, "trace_id", args.trace_id.lower().removeprefix("0x"))
+        elif args.run_id is not None:
+            picked = selection.matching(log, "run", args.run_id)
+        else:
+            picked = selection.latest(log)
+    story = narrate(picked)
+    if args.json:
+        print_json({"input": asdict(log.intake), **asdict(story)})
+        return 0
+    print("\n".join(_Teller(args.unfold).story(story)))
+    if args.thread_id is None and (thread := story.runs[-1].thread_id) is not None:
+        print(
+            paint(f"\nFor the whole conversation: --thread {printable(shlex.quote(thread))}", "dim")
+        )
+    return 0
+
+
+class _Teller:
+    """Where a method takes a sequence, its items are alike and are told once."""
+
+    def __init__(self, unfold: bool) -> None:
+        self._unfold = unfold
+
+    def story(self, story: Story) -> Iterator[str]:
+        if story.omitted_records:
+            yield f"The first {counted(story.omitted_records, 'record')} are left out.\n"
+        for number, run in enumerate(story.runs, 1):
+            if number > 1:
+                yield ""
+            yield from _heading(run, f" {number} of {len(story.runs)}" * (len(story.runs) > 1))
+            yield from self._steps([run], "  ")
+            yield from _ending(run, "  ", outermost=True)
+
+    def _steps(self, runs: Sequence[RunStory], indent: str) -> Iterator[str]:
+        steps = runs[0].steps
+        loops = {} if self._unfold else {loop.start: loop for loop in runs[0].repeats}
+        at = 0
+        while at < len(steps):
+            if (loop := loops.get(at)) is None:
+                yield from self._step([run.steps[at] for run in runs], indent)
+                at += 1
+                continue
+            end = at + loop.length * loop.times
+            first, last = steps[at].step, steps[end - 1].step
+            span = "" if first is None or last is None else f", steps {first} to {last}"
+            yield indent + paint(f"loop x{loop.times}{span}", "yellow")
+            for offset in range(at, at + loop.length):
+                turns = [step for run in runs for step in run.steps[offset : end : loop.length]]
+                yield from self._step(turns, indent + paint("| ", "yellow"))
+            at = end
+
+    def _step(self, steps: Sequence[Step], indent: str) -> Iterator[str]:
+        step = steps[0]
+        number = "step" if step.step is None else f"step {step.step}"
+        inner = indent + " " * _GUTTER
+        sources = [d.source for d in step.decisions] + [hop.source for hop in step.transitions]
+        nodes = [
+            paint(name(node), "bold") + " (cached)" * (node in step.cached)
+            for node in dict.fromkeys(step.nodes or sources)
+        ]
+        # A plain edge out of START says nothing that the next step does not.
+        if set(sources) == {names.START} and not (step.nodes or step.decisions or step.violations):
+            return
+        title = [" + ".join(nodes)]
+        if step.checkpoint_id and step.decisions:
+            title.append(paint(f"checkpoint {printable(step.checkpoint_id)}", "dim"))
+        yield _wrapped(indent, f"{number:<{_GUTTER - 1}} ", title, "  ")
+
+        children = [run for each in steps for run in each.runs]
+        for runs in ([run] for run in children) if self._unfold else alike(children, run_gist):
+            count = len(runs) // len(steps)
+            called = f"{name(runs[0].graph)}{f' x{count}' * (count > 1)}"
+            yield f"{inner}{'resumes' if runs[0].resumed else 'runs'} {paint(called, 'cyan')}"
+            yield from self._steps(runs, inner + "  ")
+            yield from _ending(runs[0], inner + "  ", outermost=False)
+
+        made = [decision for each in steps for decision in each.decisions]
+        for decisions in ([d] for d in made) if self._unfold else alike(made, decision_gist):
+            yield from _decision(decisions, len(decisions) // len(steps), len(nodes) > 1, inner)
+        yield from (inner + line for line in _incidents(step))
+
+
+def _heading(run: RunStory, position: str) -> Iterator[str]:
+    title = f"Run{position}" if run.run else "Decisions outside an observed run"
+    details = [name(run.graph), f"{moment(run.time)} UTC"]
+    if run.resumed:
+        details.append("resumed")
+    if run.run and not run.start_logged:
+        details.append("its start is not in this log")
+    yield paint(f"{title}: {', '.join(details)}", "bold")
+    known = {"thread": run.thread_id, "run": run.run, "trace": run.trace_id}
+    ids = [paint(f"{k} {printable(v)}", "dim") for k, v in known.items() if v is not None]
+    if ids:
+        yield wrapped("  ", ids, "  ")
+
+
+def _decision(
+    decisions: Sequence[Decision], count: int, with_source: bool, indent: str
+) -> Iterator[str]:
+    decision = decisions[0]
+    text = _choice(decision, with_source) + f" x{count}" * (count > 1)
+    yield indent + (paint(text, "red") if decision.fallback else text)
+    if decision.fallback:
+        yield f"{indent}  {paint(_fallback(decision.fallback), 'red')}"
+    for key in dict.fromkeys(key for each in decisions for key in each.evidence):
+        seen = [value(each.evidence.get(key, names.MISSING)) for each in decisions]
+        if len(set(seen)) == 1:
+            seen = seen[:1]
+        elif len(seen) > _EVIDENCE_SHOWN:
+            seen = [*seen[: _EVIDENCE_SHOWN - 2], "...", seen[-1]]
+        yield _wrapped(indent, f"  because {printable(key)} = ", seen, ", ")
+
+
+def _choice(decision: Decision, with_source: bool) -> str:
+    who = name(decision.router) + f" at {name(decision.source)}" * with_source
+    fallback = decision.fallback
+    if decision.label == names.ERROR:
+        what = f"raised {printable(fallback.error)}" if fallback and fallback.error else "raised"
+    elif fallback and fallback.raw_label is not None:
+        what = f"chose {value(fallback.raw_label)}"
+    elif decision.label == names.NONE:
+        what = "chose nothing"
+    else:
+        what = f"chose {name(decision.label)}"
+    if decision.router == names.TOOLS:
+        return f"the model {what.replace('chose', 'called', 1)}"
+    return f"{who} {what} -> {name(decision.target)}"
+
+
+def _fallback(fallback: Fallback) -> str:
+    action = _ACTIONS.get(fallback.action) or words(fallback.action)
+    text = f"fallback: {words(fallback.reason)}, {action}"
+    if fallback.nearest_route is not None:
+        text += f"; nearest route {name(fallback.nearest_route)}"
+    return text
+
+
+def _incidents(step: Step) -> Iterator[str]:
+    for hops in alike(step.transitions, lambda hop: (hop.source, hop.target)):
+        if max(hop.count for hop in hops) > 1:
+            yield f"{sum(hop.count for hop in hops):,} tasks -> {name(hops[0].target)}"
+    for errors in alike(step.tool_errors, lambda error: error):
+        count = f" x{len(errors)}" * (len(errors) > 1)
+        yield paint(f"tool {name(errors[0].tool)} failed{count}", "red")
+    for violation in step.violations:
+        yield paint(f"broke the invariant {name(violation.invariant)}", "red")
+
+
+def _ending(run: RunStory, indent: str, outermost: bool) -> Iterator[str]:
+    if run.outcome is None or (run.outcome == names.COMPLETED and not outermost):
+        return
+    style = {names.COMPLETED: "green", names.INTERRUPTED: "yellow"}.get(run.outcome, "red")
+    yield indent + paint(_outcome(run), style)
+    if run.outcome == UNFINISHED and (last := run.last_decision):
+        where = "" if last.step is None else f", in step {last.step}"
+        yield f"{indent}Last decision: {_choice(last, with_source=True)}{where}"
+    if run.next:
+        yield f"{indent}Next: {', '.join(map(name, run.next))}"
+    if run.checkpoint_id and outermost:
+        verb = "Last" if run.outcome == names.COMPLETED else "Resume from"
+        yield f"{indent}{verb} checkpoint {printable(run.checkpoint_id)}"
+
+
+def _outcome(run: RunStory) -> str:
+    if run.outcome == UNFINISHED:
+        return "Never ended: the process died, or it is still running"
+    if run.outcome == names.RECURSION_LIMIT:
+        text = "Stopped at the recursion limit"
+    elif run.outcome == names.FAILED:
+        text = f"Failed with {printable(run.error)}" if run.error else "Failed"
+    else:
+        text = words(run.outcome or "").capitalize()
+    if run.seconds is None:
+        return text
+    took = f"{run.seconds * 1000:.0f} ms" if run.seconds < 1 else f"{run.seconds:,.1f} s"
+    return f"{text} after {took}"
+
+
+def _wrapped(indent: str, lead: str, parts: Sequence[str], joint: str) -> str:
+    """As `wrapped`, but a loop's bar in `indent` carries on down the lines."""
+    return wrapped(indent + lead, parts, joint, hang=indent + " " * min(len(lead), _GUTTER))

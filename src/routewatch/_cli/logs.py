@@ -1,0 +1,91 @@
+"""What the commands that read a log share: their input, its progress bar, and `--json`."""
+
+import json
+import os
+import re
+import shutil
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from routewatch._analysis.errors import LogError
+from routewatch._analysis.lines import STDIN
+from routewatch._analysis.log import Log
+from routewatch._cli.terminal import CommandError, bar, width
+
+LOGS_HELP = "decision logs, plain or gzipped; - is standard input"
+
+_REDRAW_SECONDS = 0.1
+# JSON allows these unescaped, but they would steer a terminal or fail to encode.
+_UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def given_or_piped(paths: Sequence[Path]) -> Sequence[Path]:
+    if not paths and sys.stdin.isatty():
+        raise CommandError("name a decision log, or pipe one in")
+    return paths or [STDIN]
+
+
+@contextmanager
+def reading(paths: Sequence[Path], title: str = "") -> Iterator[Log]:
+    """A log to read within the block. Afterwards, what it skipped is told on stderr."""
+    progress = _Progress(paths)
+    log = Log(paths, progress.advance)
+    try:
+        yield log
+    except LogError as error:
+        raise CommandError(str(error)) from None
+    finally:
+        progress.clear()
+    if skipped := str(log.intake.skipped):
+        print(f"{title}{': skipped' if title else 'Skipped'} {skipped}", file=sys.stderr)
+
+
+def print_json(document: dict[str, object]) -> None:
+    unicode = "utf" in (sys.stdout.encoding or "utf-8").lower()
+    text = json.dumps(document, indent=2, ensure_ascii=not unicode)
+    print(_UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
+
+
+def wrapped(lead: str, parts: Sequence[str], joint: str, hang: str | None = None) -> str:
+    """`lead` and the joined parts. On a terminal, lines break between parts to fit it."""
+    limit = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    lines = [lead + parts[0]]
+    for part in parts[1:]:
+        if width(lines[-1] + joint + part + joint.rstrip()) <= limit:
+            lines[-1] += joint + part
+        else:
+            lines[-1] += joint.rstrip()
+            lines.append((" " * width(lead) if hang is None else hang) + part)
+    return "\n".join(lines)
+
+
+class _Progress:
+    def __init__(self, paths: Sequence[Path]) -> None:
+        sized = all(path != STDIN and os.path.isfile(path) for path in paths)
+        self._total = sum(map(os.path.getsize, paths)) if sized else 0
+        self._done = 0
+        self._wanted = sys.stderr.isatty()
+        self._due = time.monotonic() + _REDRAW_SECONDS
+        self._drawn = 0
+
+    def advance(self, size: int) -> None:
+        self._done += size
+        if not self._wanted or time.monotonic() < self._due:
+            return
+        self._due = time.monotonic() + _REDRAW_SECONDS
+        line = f"{self._done / 1e6:,.1f} MB"
+        if self._total:
+            share = min(1.0, self._done / self._total)
+            line = f"{bar(share, 30)} {share:4.0%}  {line}"
+        self._draw(f"Reading {line}")
+
+    def clear(self) -> None:
+        if self._drawn:
+            self._draw("")
+
+    def _draw(self, line: str) -> None:
+        print(line.ljust(self._drawn), end="\r", file=sys.stderr, flush=True)
+        self._drawn = len(line)
