@@ -70,9 +70,15 @@ groups:
 
       - record: langgraph:window:decisions
         expr: |
-          sum_over_time(langgraph:minute:decisions[44m30s]) > 0
+          sum_over_time(langgraph:minute:decisions[29m30s]) > 0
         labels:
-          window: 45m
+          window: 30m
+
+      - record: langgraph:window:decisions
+        expr: |
+          sum_over_time(langgraph:minute:decisions[59m30s]) > 0
+        labels:
+          window: 1h
 
       - record: langgraph:window:decisions
         expr: |
@@ -106,10 +112,10 @@ groups:
       - record: langgraph:window:failures
         expr: |
           sum without (reason, action) (
-            sum_over_time(langgraph:minute:fallbacks{reason!="catch_all"}[44m30s])
+            sum_over_time(langgraph:minute:fallbacks{reason!="catch_all"}[29m30s])
           )
         labels:
-          window: 45m
+          window: 30m
 
       - record: langgraph:window:failures
         expr: |
@@ -187,11 +193,11 @@ groups:
       - record: langgraph:baseline:wander
         expr: |
           clamp_min(
-            1.5 * quantile_over_time(0.75, langgraph:halfhour:wander[7d] offset 59m30s)
+            2.7 * quantile_over_time(0.75, langgraph:halfhour:wander[7d] offset 59m30s)
               * ignoring (kind, route) group_left ()
                 clamp_max(count_over_time(langgraph:halfhour:decisions[7d] offset 59m30s) / 48, 1)
             or 0 * langgraph:baseline:share,
-            0.04
+            0.12
           )
           + ignoring (kind, route) group_left () 0.15 * clamp_min(
             1 - count_over_time(langgraph:halfhour:decisions[7d] offset 59m30s) / 48, 0
@@ -218,11 +224,19 @@ groups:
 
       - record: langgraph:window:share
         expr: |
-          sum_over_time(langgraph:minute:count[44m30s])
+          sum_over_time(langgraph:minute:count[29m30s])
             / ignoring (kind, route, window) group_left ()
-              langgraph:window:decisions{window="45m"}
+              langgraph:window:decisions{window="30m"}
         labels:
-          window: 45m
+          window: 30m
+
+      - record: langgraph:window:share
+        expr: |
+          sum_over_time(langgraph:minute:count[59m30s])
+            / ignoring (kind, route, window) group_left ()
+              langgraph:window:decisions{window="1h"}
+        labels:
+          window: 1h
 
       - record: langgraph:window:share
         expr: |
@@ -249,24 +263,17 @@ groups:
           window: 12h
 
       # ---- The drift score ---------------------------------------------------------------------
-      # score = distance / (wander + a few times the noise)
+      # score = the distance from the baseline / the distance that chance and wander explain
 
-      # How far the share q is from its baseline p, negative for a fall: the root of 2 (q ln(q/p)
-      # + (1-q) ln((1-q)/(1-p))). On this scale chance moves a rare route as much as a common one.
-      # From 50% to 60% is 0.2, and so is from 1% to 3.5%.
+      # How far the share is from its baseline, negative for a fall (Cohen's h). On this scale
+      # chance moves a rare route as much as a common one. From 50% to 60% is 0.2, and so is from
+      # 1% to 4%.
       - record: langgraph:window:distance
         expr: |
-          sgn(langgraph:window:share - ignoring (window) group_left () langgraph:baseline:share)
-          * sqrt(2 * abs(
-            clamp(langgraph:window:share, 0.002, 0.998) * ln(
-              clamp(langgraph:window:share, 0.002, 0.998)
-                / ignoring (window) group_left () clamp(langgraph:baseline:share, 0.002, 0.998)
-            )
-            + (1 - clamp(langgraph:window:share, 0.002, 0.998)) * ln(
-              (1 - clamp(langgraph:window:share, 0.002, 0.998))
-                / ignoring (window) group_left () (1 - clamp(langgraph:baseline:share, 0.002, 0.998))
-            )
-          ))
+          2 * (
+            asin(sqrt(clamp_max(langgraph:window:share, 1)))
+              - ignoring (window) group_left () asin(sqrt(clamp_max(langgraph:baseline:share, 1)))
+          )
 
       # The distance that chance alone gives so many decisions: one standard error.
       - record: langgraph:window:noise
@@ -279,25 +286,29 @@ groups:
             )
           )
 
-      # Each window's score. A short window gets more tries, so it is allowed more noise.
+      # The largest distance that is still normal. Chance gets fewer tries at fallbacks (one
+      # series, upward only) and at the 12h window, so they allow it less.
+      - record: langgraph:window:tolerance
+        expr: |
+          sqrt(
+            (
+              4.1 * langgraph:window:noise{kind="fallback"}
+              or 4.3 * langgraph:window:noise{window="12h"}
+              or 5.3 * langgraph:window:noise
+            ) ^ 2
+            + ignoring (window) group_left () langgraph:baseline:wander ^ 2
+          )
+
       - record: langgraph:window:score
         expr: |
-          abs(langgraph:window:distance) / (
-            (5.5 * langgraph:window:noise{window="5m"}
-            or 5.2 * langgraph:window:noise{window="15m"}
-            or 4.8 * langgraph:window:noise{window="45m"}
-            or 4.4 * langgraph:window:noise{window="2h"}
-            or 4.0 * langgraph:window:noise{window="5h"}
-            or 3.6 * langgraph:window:noise{window="12h"})
-            + ignoring (window) group_left () langgraph:baseline:wander
-          )
+          abs(langgraph:window:distance) / langgraph:window:tolerance
           # A shift of a point or two is not worth an alert, nor is a fall in fallbacks.
           and abs(langgraph:window:share - ignoring (window) group_left () langgraph:baseline:share) > 0.02
           unless langgraph:window:distance{kind="fallback"} < 0
           # A shift is over once the last 15m clearly shows less than half of it.
           unless (
-            sgn(langgraph:window:distance{window=~"45m|2h|5h|12h"}) * (
-              langgraph:window:distance{window=~"45m|2h|5h|12h"} / 2
+            sgn(langgraph:window:distance{window=~"30m|1h|2h|5h|12h"}) * (
+              langgraph:window:distance{window=~"30m|1h|2h|5h|12h"} / 2
                 - ignoring (window) group_left () langgraph:window:distance{window="15m"}
             ) > ignoring (window) group_left () 2 * langgraph:window:noise{window="15m"}
           )
@@ -404,5 +415,6 @@ groups:
       - record: langgraph:halfhour:wander
         expr: |
           sum without (window) (
-            abs(langgraph:window:distance{window="45m"}) - langgraph:window:noise
+            abs(langgraph:window:distance{window="5h"})
+              - 1 * langgraph:window:noise
           ) and on () minute() % 30 == 0

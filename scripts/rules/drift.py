@@ -100,29 +100,22 @@ def _windows() -> Iterator[str]:
 
 
 def _score() -> Iterator[str]:
-    yield section("The drift score", "score = distance / (wander + a few times the noise)")
-    limits = f"{tuning.MIN_SHARE}, {1 - tuning.MIN_SHARE}"
-    q = f"clamp(langgraph:window:share, {limits})"
-    p = f"clamp(langgraph:baseline:share, {limits})"
+    yield section(
+        "The drift score",
+        "score = the distance from the baseline / the distance that chance and wander explain",
+    )
     yield record(
         "langgraph:window:distance",
         f"""
-        sgn(langgraph:window:share - {_PER_ROUTE} langgraph:baseline:share)
-        * sqrt(2 * abs(
-          {q} * ln(
-            {q}
-              / {_PER_ROUTE} {p}
-          )
-          + (1 - {q}) * ln(
-            (1 - {q})
-              / {_PER_ROUTE} (1 - {p})
-          )
-        ))
+        2 * (
+          asin(sqrt(clamp_max(langgraph:window:share, 1)))
+            - {_PER_ROUTE} asin(sqrt(clamp_max(langgraph:baseline:share, 1)))
+        )
         """,
         about="""
-            How far the share q is from its baseline p, negative for a fall: the root of
-            2 (q ln(q/p) + (1-q) ln((1-q)/(1-p))). On this scale chance moves a rare route as
-            much as a common one. From 50% to 60% is 0.2, and so is from 1% to 3.5%.
+            How far the share is from its baseline, negative for a fall (Cohen's h). On this
+            scale chance moves a rare route as much as a common one. From 50% to 60% is 0.2,
+            and so is from 1% to 4%.
         """,
     )
     yield record(
@@ -138,23 +131,33 @@ def _score() -> Iterator[str]:
         """,
         about="The distance that chance alone gives so many decisions: one standard error.",
     )
-    allowances = "\n          or ".join(
-        f'{errors} * langgraph:window:noise{{window="{name(minutes)}"}}'
-        for minutes, errors in tuning.WINDOWS.items()
+    longest = name(max(tuning.WINDOWS))
+    yield record(
+        "langgraph:window:tolerance",
+        f"""
+        sqrt(
+          (
+            {tuning.FALLBACK_ERRORS} * langgraph:window:noise{{kind="fallback"}}
+            or {tuning.LONGEST_WINDOW_ERRORS} * langgraph:window:noise{{window="{longest}"}}
+            or {tuning.ERRORS} * langgraph:window:noise
+          ) ^ 2
+          + {_PER_ROUTE} langgraph:baseline:wander ^ 2
+        )
+        """,
+        about=f"""
+            The largest distance that is still normal. Chance gets fewer tries at fallbacks
+            (one series, upward only) and at the {longest} window, so they allow it less.
+        """,
     )
     recoveries = "".join(_recovered(minutes) for minutes in tuning.RECOVERY_WINDOWS)
     yield record(
         "langgraph:window:score",
         f"""
-        abs(langgraph:window:distance) / (
-          ({allowances})
-          + {_PER_ROUTE} langgraph:baseline:wander
-        )
+        abs(langgraph:window:distance) / langgraph:window:tolerance
         # A shift of a point or two is not worth an alert, nor is a fall in fallbacks.
         and abs(langgraph:window:share - {_PER_ROUTE} langgraph:baseline:share) > {tuning.MIN_SHIFT}
         unless langgraph:window:distance{{kind="fallback"}} < 0{recoveries}
         """,
-        about="Each window's score. A short window gets more tries, so it is allowed more noise.",
     )
     yield record(
         "langgraph:drift:score",
@@ -263,7 +266,8 @@ def _half_hours() -> Iterator[str]:
         "langgraph:halfhour:wander",
         f"""
         sum without (window) (
-          abs(langgraph:window:distance{{window="45m"}}) - langgraph:window:noise
+          abs(langgraph:window:distance{{window="{name(tuning.WANDER_WINDOW)}"}})
+            - {tuning.WANDER_ERRORS} * langgraph:window:noise
         ) {HALF_HOURLY}
         """,
         about="The part of the distance from the baseline that chance does not explain.",

@@ -1,6 +1,6 @@
 """Every number that decides when an alert fires. The benchmark reads the same ones.
 
-Times are in minutes. After a change, run `python -m benchmarks.drift --tuning`.
+Times are in minutes. Tune with `python -m benchmarks.drift --tuning`, which has seeds of its own.
 """
 
 BACKLOG = 1000  # decisions or runs above which a process's first sample is history
@@ -13,10 +13,14 @@ BASELINE_GAP = 60  # the newest data stay out, so that an incident is not its ow
 BASELINE_MIN_DECISIONS = 200
 BASELINE_MIN_HALF_HOURS = 2
 
-# Window: standard errors allowed. A short window gets more tries a week, so it needs more.
-WINDOWS = {5: 5.5, 15: 5.2, 45: 4.8, 120: 4.4, 300: 4.0, 720: 3.6}
-MIN_SHARE = 0.002
+WINDOWS = (5, 15, 30, 60, 120, 300, 720)
 MIN_SHIFT = 0.02
+
+# Standard errors that are put down to chance.
+ERRORS = 5.3
+LONGEST_WINDOW_ERRORS = 4.3
+FALLBACK_ERRORS = 4.1
+
 RECOVERY_WINDOWS = (15, 120)
 RECOVERY_ERRORS = 2
 
@@ -24,21 +28,23 @@ BURSTINESS_PRIOR = 4
 BURSTINESS_PRIOR_WEIGHT = 25
 BURSTINESS_CAP = 50
 
+WANDER_WINDOW = 300
+WANDER_ERRORS = 1
 WANDER_QUANTILE = 0.75
-WANDER_FACTOR = 1.5
-WANDER_MIN = 0.04
+WANDER_FACTOR = 2.7
+WANDER_MIN = 0.12
 WANDER_FIRST_DAY = 0.15
 
-HIGH_WINDOWS = (5, 45, 300)
+HIGH_WINDOWS = (5, 30, 300)
 HIGH_SHARE = 0.15
 HIGH_MARGIN = 20
 
 LOOP_WINDOWS = (15, 120)
 LOOP_MIN_RUNS = 50
+LOOP_MIN_HALF_HOURS = 4
 LOOP_RISE = 0.5
 LOOP_MIN_RISE = 0.1
 LOOP_SPREAD_QUANTILE = 0.9
 LOOP_SPREADS = 3
 LOOP_MARGIN = 50
-LOOP_MIN_HALF_HOURS = 4
 LOOP_STILL = 0.25
