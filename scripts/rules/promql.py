@@ -57,11 +57,7 @@ def new_counts(counter: str, by: str, *, skip: str = "", less: str = "") -> str:
 
     unless = f"\n    unless on ({PROCESS}) {skip}" if skip else ""
     return (
-        f"sum by ({by}) (\n"
-        f"  {value(NOW)}\n"
-        f"    - {value(BEFORE)} >= 0\n"
-        f"  or {value(NOW)}{unless}\n"
-        ")"
+        f"sum by ({by}) (\n  {value(NOW)}\n    - {value(BEFORE)} >= 0\n  or {value(NOW)}{unless}\n)"
     )
 
 

@@ -1,0 +1,1 @@
+"""False alarms and detection delay of the drift alerts, on synthetic traffic."""

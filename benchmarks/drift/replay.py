@@ -1,0 +1,111 @@
+"""Show that the numpy models describe the shipped rules.
+
+Simulated counters go through promtool. At every minute each score must match the model's, and
+each alert must fire if and only if the model says so.
+"""
+
+import argparse
+from collections.abc import Iterator
+
+import numpy as np
+
+from . import loop_model, routing_model
+from .experiments import Trial
+from .loop_traffic import LOOP_FAULTS, runs
+from .promtool import RuleTest
+from .series import DAY, Flags, Values, alarms
+from .traffic import FAULTS, Router
+
+TOLERANCE = 1e-6
+SAMPLE = (
+    (Router(3, 0.05, 0.005), FAULTS[2]),
+    (Router(2, 1.0, 0.05), FAULTS[0]),
+    (Router(2, 50.0, 0.005), FAULTS[4]),
+)
+
+
+class Replay:
+    """A rule file, its input, and the model's account of its output."""
+
+    def __init__(self, rule_file: str, minutes: int) -> None:
+        self.test = RuleTest(rule_file)
+        self.scores = 0
+        self.alerts: dict[str, int] = {}
+        self._minutes = minutes
+
+    def counter(self, name: str, gains: Values, **labels: str) -> None:
+        """A counter whose process restarts half way."""
+        halves = np.array_split(gains, 2)
+        self.test.series(name, np.concatenate([half.cumsum() for half in halves]), **labels)
+
+    def score(self, values: Values, **labels: str) -> None:
+        self.test.series("model_score", values, **labels)
+        self.scores += int(np.isfinite(values).sum())
+
+    def alert(self, name: str, fires: Flags, **labels: str) -> None:
+        self.test.series("model_alert", np.where(fires, 1, np.nan), alertname=name, **labels)
+        self.alerts[name] = self.alerts.get(name, 0) + alarms(fires)
+
+    def expect_agreement(self, score: str) -> None:
+        firing = 'sum without (alertstate, severity) (ALERTS{alertstate="firing"})'
+        for shipped, model in ((score, "model_score"), (firing, "model_alert")):
+            close = f"abs({shipped} - {model}) < {TOLERANCE}"
+            differing = f"count_over_time((({shipped} or {model}) unless {close})"
+            query = f"{differing}[{self._minutes}m:1m])"
+            self.test.expect_value(query, self._minutes - 1, None)
+
+
+def replays(minutes: int, rng: np.random.Generator) -> Iterator[Replay]:
+    """The sample. Its faults last from 70% to 85% of the way, or six hours at most."""
+    end = minutes - min(6 * 60, minutes * 15 // 100)
+    onset = 2 * end - minutes
+    yield _routers(minutes, onset, end, rng)
+    yield _graph(minutes, onset, end, rng)
+
+
+def _routers(minutes: int, onset: int, end: int, rng: np.random.Generator) -> Replay:
+    replay = Replay("routing.rules.yml", minutes)
+    for index, (router, fault) in enumerate(SAMPLE):
+        trial = Trial(router, minutes, rng)
+        counts = np.hstack([trial.faulty(fault, onset)[:, :end], trial.healthy[:, end:]])
+        counts[:, 0] = 0  # the library starts its series at 0
+        labels = {"graph": "g", "source": "s", "router": f"r{index}"}
+        scores = routing_model.scores(counts)
+        for route, (gains, score) in enumerate(zip(counts, scores[:-1], strict=True)):
+            replay.counter("langgraph_route_decisions_total", gains, route=str(route), **labels)
+            replay.score(score, kind="route", route=str(route), **labels)
+        fallback = {"reason": "unknown_route", "action": "handled", **labels}
+        replay.counter("langgraph_route_fallbacks_total", counts[-1], **fallback)
+        replay.score(scores[-1], kind="fallback", **labels)
+        for name, fires in routing_model.alerts(counts).items():
+            replay.alert(name, fires, **labels)
+    replay.expect_agreement("langgraph:drift:score")
+    return replay
+
+
+def _graph(minutes: int, onset: int, end: int, rng: np.random.Generator) -> Replay:
+    replay = Replay("runs.rules.yml", minutes)
+    work = runs("tool agent", 1.0, minutes, rng, LOOP_FAULTS[0], slice(onset, end))
+    replay.counter("langgraph_runs_total", work.finished, graph="g", outcome="completed")
+    replay.counter("langgraph_loop_iterations_total", work.loops, graph="g", graph_node="n")
+    replay.counter("langgraph_run_steps_sum", work.steps, graph="g")
+    highest = loop_model.work_scores(work).max(axis=0)
+    for measure, score in zip(("loops", "steps"), highest, strict=True):
+        replay.score(score, graph="g", measure=measure)
+    replay.alert("LangGraphLoopDrift", loop_model.loop_drift(work), graph="g")
+    replay.expect_agreement("max without (window) (langgraph:window:work_score)")
+    return replay
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.drift.replay", description=__doc__)
+    parser.add_argument("--promtool", default="promtool", help="the program to run")
+    parser.add_argument("--days", type=int, default=8, help="how much traffic to replay")
+    options = parser.parse_args()
+    for replay in replays(options.days * DAY, np.random.default_rng(0)):
+        replay.test.run(options.promtool)
+        print(f"Agreed on {replay.scores} scores and these alerts: {replay.alerts}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

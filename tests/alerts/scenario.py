@@ -1,0 +1,59 @@
+"""A readable way to say what an agent reports and which alerts follow."""
+
+import math
+
+from benchmarks.drift.promtool import RuleTest
+
+DOWN = math.nan  # the scrape failed
+SILENT = math.inf  # nothing was pushed
+
+DEPLOYMENT = {"job": "agent"}
+GRAPH = {**DEPLOYMENT, "graph": "support"}
+ROUTER = {**GRAPH, "source": "classify", "router": "pick"}
+SUBJECT = "Router pick after classify in support"
+
+# Names that would break a query or a template if they were read as anything but text.
+AWKWARD = 'a"b\\d} or {{ 1 }} %s é'
+
+
+def counter(*phases, start=0):
+    """A counter at `start` in minute 0, then phases of (minutes, gain a minute)."""
+    values = [start]
+    for minutes, gain in phases:
+        values += [values[-1] + gain * minute for minute in range(1, minutes + 1)]
+    return values
+
+
+def first_seen_at_one(minute, until):
+    """A counter that does not exist until its first event."""
+    return [SILENT] * minute + [1] * (until - minute + 1)
+
+
+class Scenario(RuleTest):
+    def decisions(self, route, values, **labels):
+        labels = {**ROUTER, "instance": "a", "route": route, "target": route, **labels}
+        self.series("langgraph_route_decisions_total", values, **labels)
+
+    def fallbacks(self, values, reason="unknown_route", action="handled", **labels):
+        labels = {**ROUTER, "instance": "a", "reason": reason, "action": action, **labels}
+        self.series("langgraph_route_fallbacks_total", values, **labels)
+
+    def graph_series(self, name, values, **labels):
+        self.series(name, values, **{**GRAPH, "instance": "a", **labels})
+
+    def quiet(self, name, *minutes):
+        for minute in minutes:
+            self.expect_alerts(name, minute, [])
+
+    def never_fires(self, until):
+        """No alert of the file fires, at any minute."""
+        fired = f'count(count_over_time(ALERTS{{alertstate="firing"}}[{until + 1}m]))'
+        self.expect_value(fired, until, None)
+
+    def fires(self, name, minute, summary, severity="warning", **labels):
+        """Exactly one alert of this name is firing."""
+        alert = {
+            "exp_labels": {"severity": severity, **labels},
+            "exp_annotations": {"summary": summary, "runbook": f"docs/runbook.md#{name.lower()}"},
+        }
+        self.expect_alerts(name, minute, [alert])

@@ -1,0 +1,35 @@
+"""The one-minute counts that every alert on routers stands on."""
+
+import pytest
+
+from tests.alerts.scenario import DOWN, SILENT, Scenario, counter
+
+pytestmark = pytest.mark.programs
+
+
+@pytest.mark.parametrize(
+    ("replicas", "total"),
+    [
+        pytest.param([counter((9, 10)), counter((9, 1))], 99, id="replicas add up"),
+        pytest.param([[0, 50, 100, 7, 20]], 120, id="restart"),
+        pytest.param([[0, 5000, DOWN, DOWN, 5020]], 5020, id="failed scrapes"),
+        pytest.param([[0, 10, SILENT, 30, SILENT, 50]], 50, id="pushed every other minute"),
+        pytest.param([[0, 10, DOWN], [SILENT, SILENT, 4, 9]], 19, id="replica replaced"),
+        pytest.param([[SILENT, SILENT, 1, 1]], 1, id="first seen at 1"),
+        pytest.param([counter((3, 10), start=90_000)], 30, id="first seen with a long history"),
+    ],
+)
+def test_each_decision_counts_once(promtool, replicas, total):
+    scenario = Scenario("routing.rules.yml")
+    for instance, values in enumerate(replicas):
+        scenario.decisions("code", values, instance=str(instance))
+    scenario.expect_value('sum(langgraph:window:decisions{window="15m"})', 12, total)
+    scenario.run(promtool)
+
+
+def test_a_window_holds_exactly_its_minutes(promtool):
+    scenario = Scenario("routing.rules.yml")
+    scenario.decisions("code", counter((70, 1)))
+    for window, minutes in {"5m": 5, "15m": 15, "30m": 30, "1h": 60}.items():
+        scenario.expect_value(f'sum(langgraph:window:decisions{{window="{window}"}})', 70, minutes)
+    scenario.run(promtool)
