@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Iterable
 from enum import Enum
 from itertools import islice
+from typing import cast
 
 Scalar = str | int | float | bool
 
@@ -70,7 +71,7 @@ def _describe(value: object, limit: int, *, nested: bool) -> str:
     if issubclass(kind, Enum):
         return _describe(vars(value)["_value_"], limit, nested=nested)
     if issubclass(kind, str):
-        text = str.__getitem__(value, slice(limit + 1))  # type: ignore[arg-type]
+        text = str.__getitem__(cast(str, value), slice(limit + 1))
         return repr(text) if nested else text
     if value is None or kind in (bool, float) or (type(value) is int and value.bit_length() < 256):
         return repr(value)

@@ -1,0 +1,53 @@
+"""The `ROUTEWATCH_*` variables. They are read at set-up, never on the hot path."""
+
+import os
+from typing import NamedTuple
+
+_TRUE = ("1", "true", "yes", "on", "y", "t")
+_FALSE = ("0", "false", "no", "off", "n", "f", "")
+
+
+class Environment(NamedTuple):
+    disabled: bool
+    hide_raw_labels: bool
+    strict: bool
+    log: str | None
+    metrics_port: int | None
+    metrics_addr: str
+    max_series: int
+
+
+def read() -> Environment:
+    return Environment(
+        disabled=_flag("ROUTEWATCH_DISABLED"),
+        hide_raw_labels=_flag("ROUTEWATCH_HIDE_RAW_LABELS"),
+        strict=_flag("ROUTEWATCH_STRICT"),
+        log=_text("ROUTEWATCH_LOG") or None,
+        metrics_port=_number("ROUTEWATCH_METRICS_PORT", 1, 65535),
+        metrics_addr=_text("ROUTEWATCH_METRICS_ADDR") or "127.0.0.1",
+        max_series=_number("ROUTEWATCH_MAX_SERIES", 100, 1_000_000) or 2000,
+    )
+
+
+def _text(name: str) -> str:
+    # Docker's env files keep the quotes that a shell would have removed.
+    return os.environ.get(name, "").strip().strip("\"'").strip()
+
+
+def _flag(name: str) -> bool:
+    value = _text(name).lower()
+    if value not in _TRUE + _FALSE:
+        raise ValueError(f"{name}={os.environ[name]!r} is not a switch. Set it to true or false.")
+    return value in _TRUE
+
+
+def _number(name: str, lowest: int, highest: int) -> int | None:
+    value = _text(name)
+    if not value:
+        return None
+    if not (value.isdecimal() and lowest <= int(value) <= highest):
+        raise ValueError(
+            f"{name}={os.environ[name]!r} is not valid. "
+            f"Set it to a whole number from {lowest} to {highest}."
+        )
+    return int(value)

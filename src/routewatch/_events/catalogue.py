@@ -1,0 +1,142 @@
+"""Every metric, defined once for all backends."""
+
+from typing import Literal, NamedTuple
+
+# Parts of the library whose swallowed faults `routewatch_errors_total` counts.
+COMPONENTS = ("capture", "log", "metrics", "spans", "stream")
+
+
+class Metric(NamedTuple):
+    name: str
+    """As Prometheus spells it."""
+    kind: Literal["counter", "histogram", "gauge"]
+    unit: str
+    labels: tuple[str, ...]
+    help: str
+    buckets: tuple[float, ...] = ()
+
+    @property
+    def otel_name(self) -> str:
+        """The instrument's name, which the standard translation turns back into `name`."""
+        return self.name.removesuffix("_total").removesuffix("_seconds").replace("_", ".")
+
+
+_COUNTS = (0, 1, 2, 3, 5, 8, 13, 25, 50, 100, 250, 1000, 10000)
+_ROUTER = ("graph", "source", "router")
+
+DECISIONS = Metric(
+    "langgraph_route_decisions_total",
+    "counter",
+    "{decision}",
+    (*_ROUTER, "route", "target"),
+    "Routing decisions.",
+)
+FALLBACKS = Metric(
+    "langgraph_route_fallbacks_total",
+    "counter",
+    "{decision}",
+    (*_ROUTER, "reason", "action"),
+    "Routing decisions that had no proper route.",
+)
+ROUTER_DURATION = Metric(
+    "langgraph_router_duration_seconds",
+    "histogram",
+    "s",
+    _ROUTER,
+    "Time in a router.",
+    (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10),
+)
+TRANSITIONS = Metric(
+    "langgraph_transitions_total",
+    "counter",
+    "{transition}",
+    ("graph", "source", "target"),
+    "Hops between nodes, plain edges and each Send included.",
+)
+RUNS = Metric(
+    "langgraph_runs_total", "counter", "{run}", ("graph", "outcome"), "Calls of a graph that ended."
+)
+RUN_DURATION = Metric(
+    "langgraph_run_duration_seconds",
+    "histogram",
+    "s",
+    ("graph",),
+    "Time from a call's start to its end.",
+    (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800),
+)
+RUN_STEPS = Metric(
+    "langgraph_run_steps",
+    "histogram",
+    "{step}",
+    ("graph",),
+    "Recursion depth: supersteps of one call in which nodes ran.",
+    _COUNTS,
+)
+RECURSION_USAGE = Metric(
+    "langgraph_run_recursion_usage_ratio",
+    "histogram",
+    "",
+    ("graph",),
+    "Steps of one call as a share of its recursion limit.",
+    (0.1, 0.25, 0.5, 0.8, 0.9, 1),
+)
+RUN_LOOPS = Metric(
+    "langgraph_run_loops",
+    "histogram",
+    "{loop}",
+    ("graph",),
+    "Loop count: the most re-entries of any one node in one call.",
+    _COUNTS,
+)
+LOOP_ITERATIONS = Metric(
+    "langgraph_loop_iterations_total",
+    "counter",
+    "{iteration}",
+    ("graph", "graph_node"),
+    "Re-entries of a node, counted as they happen.",
+)
+TOOL_ERRORS = Metric(
+    "langgraph_tool_errors_total",
+    "counter",
+    "{error}",
+    ("graph", "graph_node", "tool"),
+    "Tool failures, also those turned into a message.",
+)
+VIOLATIONS = Metric(
+    "langgraph_invariant_violations_total",
+    "counter",
+    "{violation}",
+    ("graph", "invariant"),
+    "Broken invariants.",
+)
+ERRORS = Metric(
+    "routewatch_errors_total",
+    "counter",
+    "{error}",
+    ("component",),
+    "Faults of routewatch itself that it swallowed.",
+)
+INFO = Metric(
+    "routewatch_info",
+    "gauge",
+    "",
+    ("version", "langgraph_version", "hooks"),
+    "1 while routewatch is loaded.",
+)
+
+METRICS = (
+    DECISIONS,
+    FALLBACKS,
+    ROUTER_DURATION,
+    TRANSITIONS,
+    RUNS,
+    RUN_DURATION,
+    RUN_STEPS,
+    RECURSION_USAGE,
+    RUN_LOOPS,
+    LOOP_ITERATIONS,
+    TOOL_ERRORS,
+    VIOLATIONS,
+    ERRORS,
+    INFO,
+)

@@ -1,0 +1,1 @@
+"""Where records go: one backend per file. Knows nothing of LangGraph."""

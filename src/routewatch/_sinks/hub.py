@@ -1,0 +1,122 @@
+"""Hands each record to the sinks, and keeps their faults from the agent."""
+
+import logging
+from collections.abc import Callable
+from typing import Any, NamedTuple, get_args
+
+from opentelemetry.metrics import MeterProvider
+from opentelemetry.trace import TracerProvider
+from prometheus_client import CollectorRegistry
+
+from routewatch._environment import Environment
+from routewatch._events import catalogue, names
+from routewatch._events.records import Record, Routed, Run
+from routewatch._events.text import RAW_LABEL_LIMIT, name_text
+from routewatch._sinks import otel_metrics, prometheus
+from routewatch._sinks.backend import Backend
+from routewatch._sinks.log import LogSink
+from routewatch._sinks.log_output import FileOutput, LoggerOutput
+from routewatch._sinks.metrics import MetricSink
+from routewatch._sinks.series import SeriesTable
+from routewatch._sinks.spans import SpanSink
+from routewatch._sinks.warnings import WarningSink
+from routewatch._version import __version__
+
+_logger = logging.getLogger("routewatch")
+
+
+class Destinations(NamedTuple):
+    """None stands for the default registry, the global provider, or no log."""
+
+    registry: CollectorRegistry | None = None
+    tracer_provider: TracerProvider | None = None
+    meter_provider: MeterProvider | None = None
+    log: str | logging.Logger | None = None
+
+
+class Hub:
+    """The `Reporter`. A sink takes the records for which it has an `on_<record>` method."""
+
+    def __init__(self, to: Destinations, environment: Environment) -> None:
+        self._strict = environment.strict
+        self._hide = environment.hide_raw_labels
+        self._logged: set[tuple[str, type]] = set()
+        # Spans come first: the others link to them.
+        sinks: list[Any] = [SpanSink(to.tracer_provider), WarningSink()]
+        if isinstance(to.log, logging.Logger):
+            sinks.append(LogSink(LoggerOutput(to.log)))
+        elif to.log is not None:
+            sinks.append(LogSink(FileOutput(to.log)))
+        backends, failures = _backends(to)
+        self._table = SeriesTable(backends, environment.max_series, self.fault)
+        sinks.append(MetricSink(self._table))
+        self._handlers: dict[type, list[tuple[Callable[[Run, Any], None], str]]] = {
+            kind: [
+                (handler, sink.component)
+                for sink in sinks
+                if (handler := getattr(sink, f"on_{kind.__name__.lower()}", None))
+            ]
+            for kind in get_args(Record)
+        }
+        for component in catalogue.COMPONENTS:
+            self._table.create(catalogue.ERRORS, (component,))
+        for failure in failures:
+            self.fault("metrics", failure)
+
+    def announce(self, langgraph_version: str, hooks: str) -> None:
+        self._table.update(catalogue.INFO, (__version__, langgraph_version, hooks), 1)
+
+    def emit(self, run: Run, record: Record) -> None:
+        if self._hide and type(record) is Routed:
+            record = _without_raw_labels(record)
+        for handler, component in self._handlers[type(record)]:
+            try:
+                handler(run, record)
+            except Exception as error:
+                self.fault(component, error)
+
+    def fault(self, component: str, error: Exception) -> None:
+        if self._strict:
+            raise error
+        self._table.update(catalogue.ERRORS, (component,), 1)
+        if (component, type(error)) not in self._logged:
+            self._logged.add((component, type(error)))
+            _logger.warning(
+                "routewatch swallowed a fault in its %s, so some telemetry is missing. The agent "
+                "is not affected. Repeats are counted in routewatch_errors_total and not logged.",
+                component,
+                exc_info=error,
+            )
+
+
+def _backends(to: Destinations) -> tuple[list[Backend], list[Exception]]:
+    backends: list[Backend] = []
+    failures: list[Exception] = []
+    native = None
+    try:
+        backends.append(native := prometheus.backend_for(to.registry))
+    except Exception as error:
+        failures.append(error)
+    try:
+        backends.append(otel := otel_metrics.backend_for(to.meter_provider))
+        if native is not None:
+            native.twins.add(otel)
+    except Exception as error:
+        failures.append(error)
+    return backends, failures
+
+
+def _without_raw_labels(record: Routed) -> Routed:
+    raw = {choice.fallback.raw_label for choice in record.choices if choice.fallback} - {None}
+    if not raw:
+        return record
+    choices = [
+        choice._replace(fallback=choice.fallback and choice.fallback._replace(raw_label=None))
+        for choice in record.choices
+    ]
+    # The evidence is often the very key that held the label.
+    evidence = {
+        key: names.HIDDEN if name_text(value, RAW_LABEL_LIMIT) in raw else value
+        for key, value in (record.evidence or {}).items()
+    }
+    return record._replace(choices=choices, evidence=evidence)
