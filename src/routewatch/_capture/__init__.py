@@ -1,0 +1,1 @@
+"""How routing is seen. Knows LangGraph, and no exporter."""

@@ -1,0 +1,262 @@
+"""One observed call of a graph: its steps, its loops and its end."""
+
+import threading
+from collections.abc import Iterable, Mapping
+from time import perf_counter, time_ns
+from typing import Any
+
+from langgraph.errors import GraphBubbleUp
+from langgraph.types import Command, Send
+
+from routewatch._capture import evidence
+from routewatch._capture.hooks.gotos import Hops, refused_goto, resolve_gotos
+from routewatch._capture.hooks.observer import Observer
+from routewatch._capture.hooks.plan import Plan
+from routewatch._capture.scope import RunScope, error_name, outcome_of
+from routewatch._events import names
+from routewatch._events.invariants import Referee
+from routewatch._events.records import (
+    Choice,
+    Ended,
+    Entered,
+    Left,
+    Opened,
+    Record,
+    Routed,
+    Run,
+    Started,
+    Violated,
+)
+from routewatch._events.tally import Tally
+from routewatch._events.text import name_text
+
+
+class Call(RunScope):
+    """Tasks report here from their own threads, so all that they touch is under one lock."""
+
+    component = "capture"
+
+    def __init__(self, graph: Any, plan: Plan, observer: Observer, run: Run, input: object) -> None:
+        self.graph = graph
+        self.plan = plan
+        self.observer = observer
+        self.reporter = observer.reporter
+        self.run = run
+        self.ended = False
+        self.interrupted = False
+        self.tasks: Mapping[str, Any] = {}
+        self._command = input if isinstance(input, Command) else None
+        self._lock = threading.RLock()
+        self._loop: Any = None
+        self._limit: int | None = None
+        self._saves_each_step = False
+        self._tally = Tally()
+        self._referee = Referee(observer.invariants) if observer.invariants else None
+        # Keyed by node, or for a Send by node and the identity of its argument.
+        self._ancestry: dict[object, int] = {}
+        self._next_ancestry: dict[object, int] = {}
+        self._accounted: dict[str, int] = {}
+        self._entered: dict[str, bool] = {}
+        self._stepped = False
+
+    def emit(self, record: Record) -> None:
+        with self._lock:
+            self.reporter.emit(self.run, record)
+
+    def open(self) -> None:
+        self._began = perf_counter()
+        self.plan.declare(self.observer, self.run.graph)
+        self.reporter.emit(self.run, Opened())
+        self.context = self.run.context
+
+    def ticked(self, loop: Any) -> None:
+        """LangGraph has prepared the next step, or found that there is none."""
+        if loop is not self._loop:
+            if self._loop is not None or loop.nodes is not self.graph.nodes:
+                return
+            self._first_tick(loop)
+            return
+        if len(self._accounted) < len(self.tasks):
+            self._account_for_cache_hits()
+        # A join or a deferred node keeps its ancestry until the step in which it runs.
+        waiting = self._next_ancestry
+        for key, ancestry in self._ancestry.items():
+            if type(key) is str:
+                waiting[key] = waiting.get(key, 0) | ancestry
+        self._ancestry, self._next_ancestry = waiting, {}
+        self._accounted, self._entered, self._stepped = {}, {}, False
+        self.tasks = {} if loop.tasks is self.tasks else loop.tasks
+        if loop.status == "pending":
+            self._note_position(loop)
+
+    def enter(self, task: Any, node: str, cached: bool = False) -> int:
+        """A task starts. Returns the ancestry that it passes on."""
+        with self._lock:
+            tally = self._tally
+            bit = tally.bit(node)
+            if task.path[0] == "__pregel_pull":
+                ancestry = self._ancestry.pop(node, 0)
+            elif (failure := task.config["configurable"].get("__pregel_node_error")) and (
+                "node_error_handler" in task.path
+            ):
+                ancestry = self._hand_over(name_text(failure.node), node)
+            else:
+                ancestry = self._ancestry.get((node, id(task.input)), 0)
+            self._accounted[task.id] = ancestry | bit
+            if node != names.START:
+                self._visit(node, bool(ancestry & bit), cached)
+            return ancestry | bit
+
+    def leave(self, node: str, ancestry: int, hops: Hops, writes: Iterable[Any]) -> None:
+        """A task has succeeded, so its plain edges fire beside the hops that it chose."""
+        self._hop(node, ancestry, self.plan.edges[node] | hops.pulls, hops.sends, writes)
+
+    def _hop(
+        self,
+        node: str,
+        ancestry: int,
+        targets: dict[str, int],
+        sends: list[tuple[str, int]],
+        writes: Iterable[Any] = (),
+    ) -> None:
+        with self._lock:
+            following = self._next_ancestry
+            for target in targets:
+                following[target] = following.get(target, 0) | ancestry
+            for key in sends:
+                following[key] = following.get(key, 0) | ancestry
+                targets[key[0]] = targets.get(key[0], 0) + 1
+            self.reporter.emit(self.run, Left(node, targets))
+            if (referee := self._referee) is not None:
+                keys = [key for key, value in writes if key in referee.keys and _is_set(value)]
+                self._violated(referee.left(node, self._tally.steps, targets, keys), node)
+
+    def close(self, error: BaseException | None) -> None:
+        self.ended = True
+        outcome = outcome_of(error)
+        try:
+            if self._loop is None:
+                self._never_ticked(error)
+            else:
+                outcome = self._last_tick(self._loop, outcome, error)
+        finally:
+            # A task that a node left running holds this object through its context.
+            self._loop, self.tasks, self._command, self.context = None, {}, None, None
+            tally = self._tally
+            self.emit(
+                Ended(
+                    outcome,
+                    perf_counter() - self._began,
+                    tally.steps,
+                    tally.loops,
+                    self._limit,
+                    tally.path(),
+                    error_name(outcome, error),
+                )
+            )
+
+    def _first_tick(self, loop: Any) -> None:
+        self._loop = loop
+        self._limit = loop.config["recursion_limit"]
+        self.tasks = getattr(loop, "tasks", {})
+        run, configurable = self.run, loop.config["configurable"]
+        if (thread_id := configurable.get("thread_id")) is not None:
+            run.thread_id = name_text(thread_id)
+        if loop.checkpointer is not None:
+            run.checkpoint_ns = configurable.get("checkpoint_ns") or None
+            self._saves_each_step = loop.durability != "exit"
+        self._note_position(loop)
+        fresh = any(task.name == names.START for task in self.tasks.values())
+        resumed = not fresh if self.plan.has_start else self._command is not None
+        self.emit(Started(resumed, self._limit))
+        if resumed:
+            # These finished beside a task that was interrupted, and were counted then.
+            done = [task for task in self.tasks.values() if task.writes]
+            self._accounted = {task.id: 0 for task in done}
+            if self._referee is not None:
+                earlier = [*loop.checkpoint["versions_seen"], *(task.name for task in done)]
+                self._referee.resume(map(name_text, earlier))
+        if self._command is not None and self.plan.has_start:
+            hops = Hops()
+            self._command_routed(resolve_gotos([self._command], self.plan, hops))
+            if hops.pulls or hops.sends:
+                self._hop(names.START, 0, hops.pulls, hops.sends)
+
+    def _never_ticked(self, error: BaseException | None) -> None:
+        self.emit(Started())
+        if self._command is not None and isinstance(error, TypeError):
+            goto = self._command.goto
+            gotos = goto if isinstance(goto, list | tuple) else [goto]
+            refused = [item for item in gotos if not isinstance(item, str | Send)]
+            self._command_routed([refused_goto(item, self.plan) for item in refused[:1]])
+
+    def _last_tick(self, loop: Any, outcome: str, error: BaseException | None) -> str:
+        self._account_for_cache_hits()
+        if loop.checkpointer is not None:
+            self.run.checkpoint_id = loop.checkpoint["id"]
+        # At the root an interrupt ends the stream normally, and callers often stop reading there.
+        if (error is None and loop.status != "done") or (
+            isinstance(error, GeneratorExit)
+            and (self.interrupted or loop.status.startswith("interrupt"))
+        ):
+            return names.INTERRUPTED
+        return outcome
+
+    def _note_position(self, loop: Any) -> None:
+        self.run.step = max(loop.step, 0)
+        if self._saves_each_step:
+            self.run.checkpoint_id = loop.checkpoint["id"]
+
+    def _command_routed(self, choices: list[Choice]) -> None:
+        if choices and self._command is not None:
+            found = evidence.read(self.observer.evidence, self._command.update)
+            self.emit(Routed(names.START, names.COMMAND, choices, time_ns(), None, found))
+
+    def _visit(self, node: str, loop: bool, cached: bool) -> None:
+        if not self._stepped:
+            self._stepped = True
+            self._tally.steps += 1
+        first = node not in self._entered
+        # Of the Sends that share a step, any one that closes a cycle makes it one re-entry.
+        if first or (loop and not self._entered[node]):
+            self._entered[node] = loop
+            self._tally.visit(node, loop, first)
+            self.reporter.emit(self.run, Entered(node, loop, cached))
+        if first and self._referee is not None:
+            self._violated(self._referee.entered(node, self._tally.steps), node)
+
+    def _hand_over(self, failed: str, handler: str) -> int:
+        self.reporter.emit(self.run, Left(failed, {handler: 1}))
+        ancestry = 0
+        for task in list(self.tasks.values()):
+            if task.name == failed:
+                ancestry |= self._accounted.get(task.id, 0)
+        return ancestry
+
+    def _account_for_cache_hits(self) -> None:
+        """A task that has writes and never started was served from the cache."""
+        for task in list(self.tasks.values()):
+            node = self.plan.nodes.get(task.name)
+            if node is None or task.id in self._accounted or task.path[-1] is True:
+                continue
+            if task.writes and task.writes[-1][0] != "__error__":
+                hops = Hops.written(task.writes, self.plan, node)
+                if not hops.pulls and not hops.sends and node in self.plan.may_end:
+                    hops.pulls[names.END] = 1
+                self.leave(node, self.enter(task, node, cached=True), hops, task.writes)
+
+    def _violated(self, invariants: Iterable[str], node: str) -> None:
+        for invariant in invariants:
+            self.reporter.emit(self.run, Violated(invariant, node))
+
+
+def is_failure(error: BaseException | None) -> bool:
+    """Interrupts, handoffs, drains and cancellation travel as exceptions, and are not failures."""
+    return isinstance(error, Exception) and not isinstance(error, GraphBubbleUp)
+
+
+def _is_set(value: object) -> bool:
+    try:
+        return bool(value)
+    except Exception:  # An array has no truth value, and is certainly something.
+        return True

@@ -1,0 +1,55 @@
+"""What the hooks need to know of one compiled graph, worked out once."""
+
+import weakref
+from dataclasses import replace
+from typing import Any
+
+from langgraph.types import Send
+
+from routewatch._capture.hooks.observer import Observer
+from routewatch._capture.shape import default_name, shape_of
+from routewatch._events import names
+from routewatch._events.records import Declared, Reporter, Run
+from routewatch._events.structure import Structure
+from routewatch._events.text import name_text
+
+_DECLARED_LIMIT = 1000
+
+
+def channel_of(node: object) -> str:
+    """The channel that triggers a node. A `(str, Enum)` formats as its name, and so misses."""
+    return f"branch:to:{node}"
+
+
+class Plan:
+    def __init__(self, graph: Any) -> None:
+        self.structure, self.path_maps = shape_of(graph)
+        self.anonymous_name = default_name(None, self.structure)
+        self.has_start = names.START in graph.nodes
+        self.nodes: dict[object, str] = {key: name_text(key) for key in graph.nodes}
+        self.by_channel = {
+            channel_of(key): node for key, node in self.nodes.items() if node != names.START
+        }
+        self.goto_targets = (*self.structure.nodes, names.END)
+        self.edges: dict[str, dict[str, int]] = {node: {} for node in self.nodes.values()}
+        for source, target in self.structure.edges:
+            self.edges[source][target] = 1
+        self.may_end = {
+            router.source
+            for router in self.structure.routers
+            if router.routes is None or names.END in router.routes.values()
+        }
+        self._declared: weakref.WeakKeyDictionary[Reporter, set[object]]
+        self._declared = weakref.WeakKeyDictionary()
+
+    def send_target(self, send: Send) -> str | None:
+        return self.nodes.get(send.node) if isinstance(send.node, str) else None
+
+    def declare(self, observer: Observer, graph: str) -> None:
+        """Tell the sinks of this structure, once for each label that it runs under."""
+        done = self._declared.setdefault(observer.reporter, set())
+        key = (graph, *(rule.name for rule in observer.invariants))
+        if key not in done and len(done) < _DECLARED_LIMIT:
+            structure: Structure = replace(self.structure, invariants=key[1:])
+            observer.reporter.emit(Run(graph, structure), Declared())
+            done.add(key)

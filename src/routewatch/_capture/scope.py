@@ -1,0 +1,161 @@
+"""What is being observed right now, and the generators that keep that true inside a stream."""
+
+import asyncio
+import sys
+from collections.abc import AsyncGenerator, Generator
+from contextvars import ContextVar, Token
+from typing import Any
+
+from langgraph.errors import GraphBubbleUp, GraphRecursionError, ParentCommand
+from opentelemetry import context as otel_context
+
+from routewatch._capture.verdict import Verdict
+from routewatch._events import names
+from routewatch._events.records import Reporter
+
+
+class Scope:
+    """A run, or one task of a run."""
+
+    __slots__ = ()
+
+    def claim(self, verdict: Verdict) -> bool:
+        """Take over the reporting of a `router`-wrapped call, or leave it to the router."""
+        return False
+
+
+class RunScope(Scope):
+    """A run that `drive` or `adrive` takes from its start to its end."""
+
+    reporter: Reporter
+    component: str
+    context: otel_context.Context | None = None
+    """The OpenTelemetry context inside the run, when it has a span."""
+
+    def open(self) -> None:
+        raise NotImplementedError
+
+    async def aopen(self) -> None:
+        self.open()
+
+    def saw(self, chunk: object) -> None:
+        """Called with each chunk before the consumer gets it."""
+
+    def close(self, error: BaseException | None) -> None:
+        raise NotImplementedError
+
+
+current: ContextVar[Scope | None] = ContextVar("routewatch", default=None)
+
+
+def leave(token: Token[Scope | None]) -> bool:
+    """Undo a `current.set`. False when the collector is closing a coroutine from elsewhere."""
+    try:
+        current.reset(token)
+    except ValueError:
+        return False
+    return True
+
+
+def outcome_of(error: BaseException | None) -> str:
+    if error is None or isinstance(error, ParentCommand):
+        return names.COMPLETED
+    if isinstance(error, GraphBubbleUp):
+        return names.INTERRUPTED
+    if isinstance(error, GraphRecursionError):
+        return names.RECURSION_LIMIT
+    if isinstance(error, GeneratorExit | asyncio.CancelledError | KeyboardInterrupt):
+        return names.CANCELLED
+    return names.FAILED
+
+
+def error_name(outcome: str, error: BaseException | None) -> str | None:
+    return type(error).__name__ if outcome in (names.FAILED, names.RECURSION_LIMIT) else None
+
+
+class _Inside:
+    """Makes a run current for one advance of its stream, and ends it when the stream does.
+
+    Nothing stays set across a yield, so the consumer never sees the run's context, and may close
+    the stream from any task or thread.
+    """
+
+    __slots__ = ("_otel_token", "_scope", "_token")
+
+    def __init__(self, scope: RunScope) -> None:
+        self._scope = scope
+
+    def __enter__(self) -> None:
+        scope = self._scope
+        self._token = current.set(scope)
+        self._otel_token = None if scope.context is None else otel_context.attach(scope.context)
+
+    def __exit__(self, kind: object, error: BaseException | None, _: object) -> None:
+        scope = self._scope
+        if leave(self._token) and self._otel_token is not None:
+            # Another tracer may have attached a context that it expects at the next advance.
+            scope.context = otel_context.get_current()
+            otel_context.detach(self._otel_token)
+        if error is not None:
+            try:
+                scope.close(None if kind in (StopIteration, StopAsyncIteration) else error)
+            except Exception as fault:
+                scope.reporter.fault(scope.component, fault)
+
+
+def drive(stream: Generator[Any, Any, Any], scope: RunScope) -> Generator[Any, Any, Any]:
+    """Like `yield from stream`, with `scope` told of the start, each chunk and the end."""
+    try:
+        scope.open()
+    except Exception as fault:
+        scope.reporter.fault(scope.component, fault)
+    inside = _Inside(scope)
+    advance: Any = stream.send
+    value: Any = None
+    while True:
+        try:
+            with inside:
+                chunk = advance(value)
+        except StopIteration as stop:
+            return stop.value
+        finally:
+            value = None
+        scope.saw(chunk)
+        try:
+            advance, value = stream.send, (yield chunk)
+        except BaseException as thrown:
+            advance, value = stream.throw, thrown
+
+
+async def adrive(stream: AsyncGenerator[Any, Any], scope: RunScope) -> AsyncGenerator[Any, Any]:
+    """`drive` for an async stream."""
+    try:
+        await scope.aopen()
+    except Exception as fault:
+        scope.reporter.fault(scope.component, fault)
+    inside = _Inside(scope)
+    # An event loop that knew of both generators would close the two at once when it shuts down,
+    # and log that the inner one is already running. This one alone closes the inner one.
+    hooks = sys.get_asyncgen_hooks()
+    sys.set_asyncgen_hooks(None, _left_to_its_driver)
+    try:
+        advance: Any = stream.asend(None)
+    finally:
+        sys.set_asyncgen_hooks(*hooks)
+    while True:
+        try:
+            with inside:
+                chunk = await advance
+        except StopAsyncIteration:
+            return
+        finally:
+            advance = None
+        scope.saw(chunk)
+        try:
+            advance = stream.asend((yield chunk))
+        except BaseException as thrown:
+            advance = stream.athrow(thrown)
+
+
+def _left_to_its_driver(_: object) -> None:
+    pass

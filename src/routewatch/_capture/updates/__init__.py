@@ -1,0 +1,1 @@
+"""Observation through the `updates` stream, with public API only."""

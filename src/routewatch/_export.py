@@ -1,0 +1,42 @@
+"""`serve_metrics` and `export_otlp`."""
+
+from prometheus_client import CollectorRegistry
+
+from routewatch import _environment, _wiring
+from routewatch._sinks import server
+from routewatch._sinks.server import MetricsServer
+
+
+def serve_metrics(
+    port: int = 9464, addr: str = "127.0.0.1", *, registry: CollectorRegistry | None = None
+) -> MetricsServer | None:
+    """Serve `/metrics` from a background thread. Returns None when telemetry is switched off.
+
+    With `PROMETHEUS_MULTIPROC_DIR` set, it serves the sums over all processes that share it.
+
+    Args:
+        port: 0 lets the system choose; the result's `port` tells which.
+        addr: Loopback unless told otherwise. In a container, use `"0.0.0.0"`.
+        registry: The one that `instrument` was given, if it was given one.
+    """
+    if _wiring.reporter(registry) is None:
+        return None
+    return server.start(port, addr, registry)
+
+
+def export_otlp(endpoint: str | None = None) -> None:
+    """Send spans and metrics over OTLP, for an application with no OpenTelemetry set-up.
+
+    Follows the standard `OTEL_*` variables, flushes at exit, and never replaces a provider that
+    is already set.
+
+    Args:
+        endpoint: The collector's base URL. Unless `OTEL_EXPORTER_OTLP_PROTOCOL` says otherwise,
+            port 4317 means gRPC and any other HTTP.
+    """
+    if _environment.read().disabled:
+        return
+    from routewatch._sinks import otlp
+
+    otlp.export(endpoint)
+    _wiring.reporter()
