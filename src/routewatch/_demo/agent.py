@@ -1,0 +1,114 @@
+"""A support agent: a classifier, three routes, a tool loop and a relevance check that retries.
+
+The models are stand-ins that read their answers off the run's `Ticket`, so no key is needed.
+"""
+
+from typing import Annotated, Any, Literal, TypedDict
+
+from langchain_core.messages import AIMessage, AnyMessage
+from langgraph.graph import END, START, StateGraph, add_messages
+from langgraph.prebuilt import ToolNode, tools_condition
+from langgraph.runtime import Runtime
+
+import routewatch
+from routewatch._demo.traffic import Ticket
+from routewatch.invariants import at_most, only_after
+
+INVARIANTS = (only_after("tools", "authenticate"), at_most("search", 3))
+_GIVE_UP_AFTER = 5
+
+
+class State(TypedDict, total=False):
+    messages: Annotated[list[AnyMessage], add_messages]
+    intent: Any
+    confidence: float
+    searches: int
+    relevant: bool
+
+
+def classify(state: State, runtime: Runtime[Ticket]) -> State:
+    return {"intent": runtime.context.label, "confidence": runtime.context.confidence}
+
+
+@routewatch.router(fallback="clarify", evidence=["intent", "confidence"])
+def route_intent(state: State) -> Literal["question", "order", "clarify"]:
+    intent: Literal["question", "order", "clarify"] = state["intent"]
+    return intent
+
+
+def search(state: State) -> State:
+    return {"searches": state.get("searches", 0) + 1}
+
+
+def grade(state: State, runtime: Runtime[Ticket]) -> State:
+    return {"relevant": state["searches"] >= runtime.context.searches}
+
+
+@routewatch.router(evidence=["relevant", "searches"])
+def route_relevance(state: State) -> Literal["relevant", "retry", "give_up"]:
+    if state["relevant"]:
+        return "relevant"
+    return "retry" if state["searches"] < _GIVE_UP_AFTER else "give_up"
+
+
+def authenticate(state: State) -> State:
+    return {}
+
+
+def agent(state: State, runtime: Runtime[Ticket]) -> State:
+    ticket = runtime.context
+    turn = sum(isinstance(message, AIMessage) for message in state["messages"])
+    if turn == len(ticket.tool_calls):
+        return {"messages": [AIMessage("Your order is taken care of.")]}
+    call = {"name": ticket.tool_calls[turn], "args": {"order": ticket.order}, "id": f"call{turn}"}
+    return {"messages": [AIMessage("", tool_calls=[call])]}
+
+
+def find_order(order: int) -> str:
+    """Look an order up."""
+    return f"Order {order} has shipped."
+
+
+def track_parcel(order: int) -> str:
+    """Ask the carrier where a parcel is."""
+    if order % 10 == 0:
+        raise TimeoutError("The carrier did not answer.")
+    return f"Order {order} arrives tomorrow."
+
+
+def refund(order: int) -> str:
+    """Refund an order."""
+    return f"Order {order} is refunded."
+
+
+def _says(text: str) -> Any:
+    return lambda state: {"messages": [AIMessage(text)]}
+
+
+def build() -> StateGraph[State, Ticket]:
+    builder = StateGraph(State, Ticket)
+    builder.add_node(classify)
+    builder.add_node(search)
+    builder.add_node(grade)
+    builder.add_node(authenticate)
+    builder.add_node(agent)
+    builder.add_node("tools", ToolNode([find_order, track_parcel, refund], handle_tool_errors=True))
+    builder.add_node("answer", _says("This article has the answer."))
+    builder.add_node("escalate", _says("A colleague will get back to you."))
+    builder.add_node("clarify", _says("Could you tell me a little more?"))
+    builder.add_edge(START, "classify")
+    builder.add_conditional_edges(
+        "classify",
+        route_intent,
+        {"question": "search", "order": "authenticate", "clarify": "clarify"},
+    )
+    builder.add_edge("search", "grade")
+    builder.add_conditional_edges(
+        "grade", route_relevance, {"relevant": "answer", "retry": "search", "give_up": "escalate"}
+    )
+    builder.add_edge("authenticate", "agent")
+    builder.add_conditional_edges("agent", tools_condition)
+    builder.add_edge("tools", "agent")
+    for last in ("answer", "escalate", "clarify"):
+        builder.add_edge(last, END)
+    return builder
