@@ -19,7 +19,7 @@ _POWER = 0.8
 
 
 def share(threads: Threads) -> float:
-    trials = sum(n * count for (_, n), count in threads.items())
+    trials = _trials(threads)
     return hits(threads) / trials if trials else 0.0
 
 
@@ -40,7 +40,10 @@ def p_value(before: Threads, after: Threads) -> float:
         return 1.0
     sign = math.copysign(1, excess)
     residuals = [(sign * (y - mean * n), count) for (y, n), count in pooled.items()]
-    return min(1.0, 2 * _tail(residuals, after.total() / pooled.total(), gap))
+    # One log may have the longer threads without any share differing. So deal in proportion to
+    # threads, to their lengths and to their squared lengths, and believe the most cautious.
+    chances = {_trials(after, power) / _trials(pooled, power) for power in (0, 1, 2)}
+    return min(1.0, 2 * max(_tail(residuals, chance, gap) for chance in chances))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -58,11 +61,12 @@ def detectable_shift(before: Threads, after: Threads, alpha: float) -> float:
 
     This takes the hardest case: a share near a half, and threads that never change their mind.
     """
-    variance = 0.0
-    for threads in (before, after):
-        trials = sum(n * count for (_, n), count in threads.items())
-        variance += 0.25 * sum(n * n * count for (_, n), count in threads.items()) / trials**2
+    variance = sum(0.25 * _trials(side, 2) / _trials(side) ** 2 for side in (before, after))
     return min(1.0, (_NORMAL.inv_cdf(_POWER) - _NORMAL.inv_cdf(alpha / 2)) * math.sqrt(variance))
+
+
+def _trials(threads: Threads, power: int = 1) -> int:
+    return sum(int(n**power) * count for (_, n), count in threads.items())
 
 
 def _tail(residuals: Sequence[tuple[float, int]], chance: float, gap: float) -> float:

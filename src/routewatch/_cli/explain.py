@@ -166,6 +166,8 @@ def _choice(decision: Decision, with_source: bool) -> str:
         what = f"chose {name(decision.label)}"
     if decision.router == names.TOOLS:
         return f"the model {what.replace('chose', 'called', 1)}"
+    if decision.label == decision.target:
+        return f"{who} {what}"
     return f"{who} {what} -> {name(decision.target)}"
 
 
@@ -196,10 +198,12 @@ def _ending(run: RunStory, indent: str, outermost: bool) -> Iterator[str]:
     if run.outcome == UNFINISHED and (last := run.last_decision):
         where = "" if last.step is None else f", in step {last.step}"
         yield f"{indent}Last decision: {_choice(last, with_source=True)}{where}"
+    # LangGraph does not run a node again when it was its router that raised.
+    failed = run.outcome == names.FAILED
     if run.next:
-        yield f"{indent}Next: {', '.join(map(name, run.next))}"
+        yield f"{indent}{'Stopped at' if failed else 'Next'}: {', '.join(map(name, run.next))}"
     if run.checkpoint_id and outermost:
-        verb = "Last" if run.outcome == names.COMPLETED else "Resume from"
+        verb = "Last" if failed or run.outcome == names.COMPLETED else "Resume from"
         yield f"{indent}{verb} checkpoint {printable(run.checkpoint_id)}"
 
 

@@ -72,9 +72,9 @@ def _overview(graph: GraphSummary) -> Iterator[str]:
         "Decisions": [f"{graph.decisions:,}", *_fallbacks(graph.fallbacks, graph.fallback_rate)],
         "Depth": _spread(graph.steps, "step"),
         "Loops": _spread(graph.loops, "loop") if graph.loops and graph.loops.max else [],
-        "Re-entries": [f"{name(node.name)} {node.reentries:,}" for node in looping],
-        "Tool errors": [f"{name(error.tool)} {error.count:,}" for error in graph.tool_errors],
-        "Violations": [f"{name(rule)} {count:,}" for rule, count in graph.violations.items()],
+        "Re-entries": [f"{name(node.name)} ({node.reentries:,})" for node in looping],
+        "Tool errors": [f"{name(error.tool)} ({error.count:,})" for error in graph.tool_errors],
+        "Violations": [f"{name(rule)} ({count:,})" for rule, count in graph.violations.items()],
     }
     for title, parts in rows.items():
         if parts:

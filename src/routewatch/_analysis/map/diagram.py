@@ -7,7 +7,7 @@ from itertools import count
 from typing import Literal
 
 from routewatch._analysis.summary import GraphSummary, Node, Route, Router
-from routewatch._analysis.wording import counted, name, percent
+from routewatch._analysis.wording import counted, name, percent, value
 from routewatch._events import names
 
 _NESTING_LIMIT = 16
@@ -51,6 +51,7 @@ class Frame:
     graph: GraphSummary
     reentries: int = 0
     boxes: list[Box] = field(default_factory=list)
+    arrows: list[Arrow] = field(default_factory=list)
     frames: list["Frame"] = field(default_factory=list)
 
     def walk(self) -> Iterator["Frame"]:
@@ -62,7 +63,10 @@ class Frame:
 @dataclass(frozen=True, slots=True)
 class Diagram:
     root: Frame
-    arrows: list[Arrow]
+
+    @property
+    def arrows(self) -> list[Arrow]:
+        return [arrow for frame in self.root.walk() for arrow in frame.arrows]
 
     @property
     def boxes(self) -> list[Box]:
@@ -76,9 +80,8 @@ def diagrams(graphs: list[GraphSummary]) -> list[Diagram]:
     ids = count()
     found = []
     for graph in sorted(graphs, key=lambda graph: graph.graph in nested):
-        if graph.graph in undrawn:
-            arrows: list[Arrow] = []
-            found.append(Diagram(_Framer(graph, undrawn, arrows, ids, depth=0).frame, arrows))
+        if graph.graph in undrawn and (graph.runs or graph.decisions or graph.graph not in nested):
+            found.append(Diagram(_Framer(graph, undrawn, ids, depth=0).frame))
     return found
 
 
@@ -86,15 +89,10 @@ class _Framer:
     """Fills the frame of one graph. A node with a subgraph is entered and left by its ports."""
 
     def __init__(
-        self,
-        graph: GraphSummary,
-        undrawn: dict[str, GraphSummary],
-        arrows: list[Arrow],
-        ids: Iterator[int],
-        depth: int,
+        self, graph: GraphSummary, undrawn: dict[str, GraphSummary], ids: Iterator[int], depth: int
     ) -> None:
         del undrawn[graph.graph]
-        self._undrawn, self._arrows, self._ids, self._depth = undrawn, arrows, ids, depth
+        self._undrawn, self._ids, self._depth = undrawn, ids, depth
         self._nodes = {node.name: node for node in graph.nodes}
         self._ends: dict[str, tuple[Box, Box]] = {}
         self._links: defaultdict[str, list[tuple[str, Arrow]]] = defaultdict(list)
@@ -117,13 +115,18 @@ class _Framer:
         """The boxes at which arrows reach and leave a node."""
         if node not in self._ends:
             known = self._nodes.get(node)
-            inner = known.subgraphs if known and self._depth < _NESTING_LIMIT else []
-            if known and len(inner) == 1 and inner[0] in self._undrawn:
-                self._ends[node] = self._subgraph(known, self._undrawn[inner[0]])
+            if known and (inner := self._inside(known)):
+                self._ends[node] = self._subgraph(known, inner)
             else:
                 box = self._box(self._plain_box(node, known))
                 self._ends[node] = box, box
         return self._ends[node]
+
+    def _inside(self, node: Node) -> GraphSummary | None:
+        """The graph to draw in a node's place, if the node runs just one."""
+        graphs = [self._undrawn[graph] for graph in node.subgraphs if graph in self._undrawn]
+        graphs = [graph for graph in graphs if graph.runs] or graphs
+        return graphs[0] if len(graphs) == 1 and self._depth < _NESTING_LIMIT else None
 
     def _plain_box(self, node: str, known: Node | None) -> Box:
         if node in (names.START, names.END):
@@ -140,7 +143,7 @@ class _Framer:
         return Box(self._id(), "node", name(node), detail, tip, not known.visits, known.reentries)
 
     def _subgraph(self, node: Node, graph: GraphSummary) -> tuple[Box, Box]:
-        inner = _Framer(graph, self._undrawn, self._arrows, self._ids, self._depth + 1)
+        inner = _Framer(graph, self._undrawn, self._ids, self._depth + 1)
         inner.frame.title, inner.frame.reentries = name(node.name), node.reentries
         self.frame.frames.append(inner.frame)
         return inner._boxes(names.START)[0], inner._boxes(names.END)[0]
@@ -169,6 +172,8 @@ class _Framer:
         if route.target == names.NONE:
             lost = bool(route.fallbacks)
             box = Box(self._id(), "lost" if lost else "leaf", "lost" if lost else "nowhere")
+        elif router.router == names.TOOLS and route.label == names.UNKNOWN:
+            box = Box(self._id(), "lost", "no such tool")
         else:
             box = Box(self._id(), "leaf", name(route.label), idle=not route.count)
         box.tip = box.title
@@ -192,11 +197,11 @@ class _Framer:
             source=self._boxes(source)[1],
             target=target,
             traffic=traffic,
-            label=_label(made, traffic),
+            label=_label(made, traffic, self.frame.graph),
             tip="\n".join(tip),
             fallback=any(route.fallbacks for _, route in made),
         )
-        self._arrows.append(arrow)
+        self.frame.arrows.append(arrow)
         return arrow
 
     def _mark_cycles(self) -> None:
@@ -228,14 +233,18 @@ def _decisions(made: list[_Choice]) -> int:
     return sum(route.count for _, route in made)
 
 
-def _label(made: list[_Choice], traffic: int) -> list[str]:
-    """The routes that an arrow stands for, then their share."""
+def _label(made: list[_Choice], traffic: int, graph: GraphSummary) -> list[str]:
+    """The routes that an arrow stands for, their commonest unknown label, and their share."""
     if not made:
         return []
     taken = [choice for choice in made if choice[1].count] or made
     routes = list(dict.fromkeys(name(route.label) for _, route in taken))
     if len(routes) > _LABELS_SHOWN:
         routes[_LABELS_SHOWN - 1 :] = [f"and {len(routes) - _LABELS_SHOWN + 1} more"]
+    unknown = {(router.source, router.router) for router, r in made if r.label == names.UNKNOWN}
+    seen = [u.raw_label for u in graph.unknown_labels if (u.source, u.router) in unknown]
+    if seen and seen[0] != names.HIDDEN:
+        routes.append(f"e.g. {value(seen[0])}")
     decisions = _decisions(made)
     if not decisions:
         return routes

@@ -5,6 +5,7 @@ import json
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from routewatch._analysis.errors import LogError
@@ -22,13 +23,12 @@ _POINTS_PER_INCH = 72
 
 @dataclass(frozen=True, slots=True)
 class Layout:
-    """By id, with y downward. A curve is a cubic spline's points, from source to target."""
+    """By id, with y downward. An arrow's centre is its label's; its curve is a cubic spline."""
 
     width: float
     height: float
     centres: dict[str, Point]
     curves: dict[str, list[Point]]
-    labels: dict[str, Point]
     frames: dict[str, tuple[Point, Point]]
 
 
@@ -56,7 +56,7 @@ def _run(diagram: Diagram, direction: str) -> Layout:
         numbers = [float(number) for number in text.replace(",", " ").split()]
         return [(x, height - y) for x, y in zip(numbers[::2], numbers[1::2], strict=True)]
 
-    layout = Layout(width, height, {}, {}, {}, {})
+    layout = Layout(width, height, {}, {}, {})
     for item in placed.get("objects", ()):
         if "pos" in item:
             layout.centres[item["name"]] = points(item["pos"])[0]
@@ -65,45 +65,67 @@ def _run(diagram: Diagram, direction: str) -> Layout:
             layout.frames[item["name"]] = (left, top), (right, bottom)
     edges = {edge["id"]: edge for edge in placed.get("edges", ())}
     for arrow in diagram.arrows:
-        edge = edges[arrow.id]
-        if "pos" in edge:
-            curve = points(edge["pos"])
-            layout.curves[arrow.id] = curve[::-1] if arrow.backward else curve
-        else:  # Graphviz gives up on a rare edge.
-            start, end = layout.centres[arrow.source.id], layout.centres[arrow.target.id]
-            layout.curves[arrow.id] = [start, start, end, end]
-        if "lp" in edge:
-            layout.labels[arrow.id] = points(edge["lp"])[0]
+        curve: list[Point] = []
+        for tail, head in pairwise(_stops(arrow)):
+            edge = edges[f"{arrow.id}_{tail}"]
+            start, end = layout.centres[tail], layout.centres[head]
+            # Graphviz gives up on a rare edge.
+            piece = points(edge["pos"]) if "pos" in edge else [start, start, end, end]
+            # The straight join between two pieces lies behind the label.
+            curve += [curve[-1], piece[0], *piece] if curve else piece
+            if "lp" in edge:
+                layout.centres[arrow.id] = points(edge["lp"])[0]
+        layout.curves[arrow.id] = curve[::-1] if arrow.backward else curve
     return layout
 
 
 def _dot(diagram: Diagram, direction: str) -> Iterator[str]:
+    gap, enter, leave = (0.5, ":w", ":e") if direction == "LR" else (0.3, ":n", ":s")
     yield "digraph {"
-    yield f"rankdir={direction}; nodesep=0.3; ranksep=0.4; newrank=true; nslimit=20;"
+    yield f"rankdir={direction}; nodesep=0.3; ranksep={gap}; nslimit=20;"
     yield 'node [shape=box, style=rounded, fixedsize=true, label=""]; edge [dir=none];'
     yield from _contents(diagram.root)
-    busiest = max((arrow.traffic for arrow in diagram.arrows), default=0)
-    yield from (_edge(arrow, busiest) for arrow in diagram.arrows)
+    busiest = max((arrow.traffic for arrow in diagram.arrows), default=0) or 1
+    for arrow in diagram.arrows:
+        stops = _stops(arrow)
+        attributes = f"weight={1 + round(8 * math.sqrt(arrow.traffic / busiest))}"
+        if arrow.source is arrow.target and arrow.label:
+            attributes += f", label={_space(*metrics.label_size(arrow.label))}"
+        elif len(stops) == 2:
+            attributes += ", minlen=2"
+        for tail, head in pairwise(stops):
+            # A line enters its label in the middle of one side and leaves by the opposite one.
+            ends = f"{tail}{leave * (tail == arrow.id)} -> {head}{enter * (head == arrow.id)}"
+            yield f"{ends} [id={arrow.id}_{tail}, {attributes}];"
     yield "}"
+
+
+def _stops(arrow: Arrow) -> list[str]:
+    """The Graphviz nodes along an arrow.
+
+    Its label is one, so that it sits on the line. An arrow that closes a cycle is turned round, so
+    that it cannot push its target down the page.
+    """
+    label = [arrow.id] if arrow.label and arrow.source is not arrow.target else []
+    stops = [arrow.source.id, *label, arrow.target.id]
+    return stops[::-1] if arrow.backward else stops
 
 
 def _contents(frame: Frame) -> Iterator[str]:
     for box in frame.boxes:
-        width, height = (size / _POINTS_PER_INCH for size in metrics.box_size(box))
-        shape = ", shape=circle" * (box.kind == "port")
-        yield f"{box.id} [width={width:.3f}, height={height:.3f}{shape}];"
+        yield _node(box.id, metrics.box_size(box), "circle" if box.kind == "port" else "box")
+    for arrow in frame.arrows:
+        if arrow.id in _stops(arrow):
+            yield _node(arrow.id, metrics.label_size(arrow.label), "box")
     for inner in frame.frames:
         yield f"subgraph {inner.id} {{ margin=16; label={_space(*metrics.caption_size(inner))};"
         yield from _contents(inner)
         yield "}"
 
 
-def _edge(arrow: Arrow, busiest: int) -> str:
-    # Turned round, an arrow that closes a cycle cannot push its target down the page.
-    ends = (arrow.target, arrow.source) if arrow.backward else (arrow.source, arrow.target)
-    weight = 1 + round(8 * math.sqrt(arrow.traffic / (busiest or 1)))
-    label = f", label={_space(*metrics.label_size(arrow.label))}" if arrow.label else ""
-    return f"{ends[0].id} -> {ends[1].id} [id={arrow.id}, weight={weight}{label}];"
+def _node(name: str, size: tuple[float, float], shape: str) -> str:
+    width, height = (length / _POINTS_PER_INCH for length in size)
+    return f"{name} [width={width:.3f}, height={height:.3f}, shape={shape}];"
 
 
 def _space(width: float, height: float) -> str:

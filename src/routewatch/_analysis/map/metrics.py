@@ -41,7 +41,7 @@ def box_size(box: Box) -> tuple[float, float]:
 
 
 def label_size(lines: list[str]) -> tuple[float, float]:
-    return max(text_width(line, SMALL_FONT) for line in lines) + 16, len(lines) * LINE + 10
+    return max(text_width(line, SMALL_FONT) for line in lines) + 12, len(lines) * LINE + 6
 
 
 def caption_size(frame: Frame) -> tuple[float, float]:

@@ -12,6 +12,7 @@ from routewatch._analysis.map.picture import hover_rules, picture
 from routewatch._analysis.paths import spell
 from routewatch._analysis.summary import GraphSummary, Router, Summary, UnknownLabel
 from routewatch._analysis.wording import counted, percent
+from routewatch._events import names
 
 _LEGEND = {
     "taken": "thickness is traffic",
@@ -121,7 +122,7 @@ def _router(router: Router) -> str:
     rows = []
     for route in router.routes:
         title = f"<code>{_name(route.label)}</code>"
-        if route.target != route.label:
+        if route.target != route.label and router.router != names.TOOLS:
             title += f"<small>→ {_name(route.target)}</small>"
         kind = "fallback" if route.fallbacks else "" if route.count else "idle"
         rows.append(_row(title, route.count, route.share, kind))

@@ -16,21 +16,18 @@ _LARGEST_SCALE = 1.3
 
 def picture(diagram: Diagram, layout: Layout) -> str:
     width, height = layout.width + 2 * _MARGIN, layout.height + 2 * _MARGIN
+    widest = width * (_LARGEST_SCALE if width > height else 1)
     busiest = max((arrow.traffic for arrow in diagram.arrows), default=0) or 1
     # Red goes on top, and thin arrows over thick ones.
     arrows = sorted(diagram.arrows, key=lambda arrow: (arrow.fallback, -arrow.traffic))
     return "\n".join(
         (
             f'<svg viewBox="{-_MARGIN} {-_MARGIN} {width:.0f} {height:.0f}" '
-            f'style="--width:{width:.0f}px;max-width:{width * _LARGEST_SCALE:.0f}px" role="img" '
+            f'style="--width:{width:.0f}px;max-width:{widest:.0f}px" role="img" '
             f'aria-label="Route map of {escape(diagram.root.title)}">',
             *(_frame(frame, layout) for frame in diagram.root.walk() if frame.id in layout.frames),
             *(_arrow(arrow, layout.curves[arrow.id], busiest) for arrow in arrows),
-            *(
-                _label(arrow, layout.labels[arrow.id])
-                for arrow in arrows
-                if arrow.id in layout.labels
-            ),
+            *(_label(arrow, layout.centres[arrow.id]) for arrow in arrows if arrow.label),
             *(_box(box, layout.centres[box.id]) for box in diagram.boxes),
             "</svg>",
         )
@@ -45,17 +42,21 @@ def hover_rules(diagram: Diagram) -> Iterator[str]:
 
 def _frame(frame: Frame, layout: Layout) -> str:
     (left, top), (right, bottom) = layout.frames[frame.id]
+    # In the corner away from the start port, where arrows come in.
+    port_x, port_y = layout.centres[frame.boxes[0].id]
+    crowded = port_y < top + 60 and port_x < (left + right) / 2
+    side, x = ("right", right - 14) if crowded else ("left", left + 14)
     return (
         f'<g class="frame"><title>{escape(frame.title)}</title>'
         f'<rect x="{left:.1f}" y="{top:.1f}" width="{right - left:.1f}" '
         f'height="{bottom - top:.1f}" rx="14"/>'
-        f"{_text('title', left + 14, top + 17, frame.title, frame.reentries)}</g>"
+        f"{_text(f'title {side}', x, top + 17, frame.title, frame.reentries)}</g>"
     )
 
 
 def _box(box: Box, centre: Point) -> str:
-    (x, y), (width, height) = centre, metrics.box_size(box)
-    radius = 9 if box.kind == "node" else height / 2
+    (x, y), size = centre, metrics.box_size(box)
+    radius = 9 if box.kind == "node" else size[1] / 2
     if box.kind == "port":
         text = ""
     elif box.detail:
@@ -66,8 +67,7 @@ def _box(box: Box, centre: Point) -> str:
     classes = f"box {box.kind}{' idle' * box.idle}{' loop' * bool(box.reentries)}"
     return (
         f'<g id="{box.id}" class="{classes}"><title>{escape(box.tip)}</title>'
-        f'<rect x="{x - width / 2:.1f}" y="{y - height / 2:.1f}" width="{width:.1f}" '
-        f'height="{height}" rx="{radius}"/>{text}</g>'
+        f"{_rect(centre, size, radius)}{text}</g>"
     )
 
 
@@ -91,8 +91,18 @@ def _label(arrow: Arrow, centre: Point) -> str:
     lines = (
         _text("", x, top + index * metrics.LINE, line) for index, line in enumerate(arrow.label)
     )
-    tip = f"<title>{escape(arrow.tip)}</title>"
-    return f'<g class="label {_classes(arrow)}">{tip}{"".join(lines)}</g>'
+    return (
+        f'<g class="label {_classes(arrow)}"><title>{escape(arrow.tip)}</title>'
+        f"{_rect(centre, metrics.label_size(arrow.label), 7)}{''.join(lines)}</g>"
+    )
+
+
+def _rect(centre: Point, size: tuple[float, float], radius: float) -> str:
+    (x, y), (width, height) = centre, size
+    return (
+        f'<rect x="{x - width / 2:.1f}" y="{y - height / 2:.1f}" width="{width:.1f}" '
+        f'height="{height:.1f}" rx="{radius}"/>'
+    )
 
 
 def _arrow(arrow: Arrow, curve: list[Point], busiest: int) -> str:
