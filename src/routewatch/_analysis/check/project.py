@@ -1,0 +1,100 @@
+"""Reads a `langgraph.json`: its graphs, the folders that they import from and their variables."""
+
+import codecs
+import json
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+FILE_NAME = "langgraph.json"
+_ASSIGNMENT = re.compile(
+    r"""^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(?:"((?:\\.|[^"\\])*)"|'([^']*)'|(.*))""",
+    re.MULTILINE,
+)
+
+
+class LoadError(Exception):
+    """A graph cannot be loaded. The first line names the cause, and any others add to it."""
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    graphs: Mapping[str, str]
+    """`module:attribute` or `file.py:attribute`, by the name that the user knows it by."""
+    folders: tuple[Path, ...] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+
+def project_of(target: str) -> Project:
+    """The project of a `langgraph.json`, of the folder that has one, or of a single graph."""
+    if os.path.isdir(target):
+        return _read(Path(target, FILE_NAME))
+    if target.lower().endswith(".json") or (os.path.isfile(target) and not target.endswith(".py")):
+        return _read(Path(target))
+    return Project(Path.cwd(), {target: target})
+
+
+def _read(file: Path) -> Project:
+    try:
+        settings = json.loads(_text(file))
+    except FileNotFoundError:
+        raise LoadError(
+            f"There is no {file}. Name one, or a graph as module:graph or file.py:graph."
+        ) from None
+    except json.JSONDecodeError as error:
+        raise LoadError(
+            f"{file} is not valid JSON: {error.msg} at line {error.lineno}, column {error.colno}."
+        ) from None
+    entries = settings.get("graphs") if isinstance(settings, dict) else None
+    if not entries or not isinstance(entries, dict):
+        raise LoadError(f'{file} names no graphs. Add "graphs": {{"agent": "./agent.py:graph"}}.')
+    graphs = {}
+    for name, entry in entries.items():
+        path = entry.get("path") if isinstance(entry, dict) else entry
+        if not isinstance(path, str):
+            raise LoadError(f'{file} has no path for {name!r}. Write it as "./agent.py:graph".')
+        graphs[name] = path.strip()
+    root = file.absolute().parent
+    dependencies = settings.get("dependencies")
+    local = [
+        os.path.normpath(root / item.replace("\\", "/"))
+        for item in (dependencies if isinstance(dependencies, list) else [dependencies])
+        if isinstance(item, str)
+    ]
+    folders = tuple(Path(folder) for folder in local if os.path.isdir(folder))
+    return Project(root, graphs, folders, _variables(root, settings.get("env")))
+
+
+def _variables(root: Path, env: object) -> dict[str, str]:
+    if isinstance(env, dict):
+        return {name: v if isinstance(v, str) else json.dumps(v) for name, v in env.items()}
+    # The file is usually kept out of version control, so a checkout may not have it.
+    if not isinstance(env, str) or not os.path.isfile(root / env):
+        return {}
+    found: dict[str, str] = {}
+
+    def expand(match: re.Match[str]) -> str:
+        return os.environ.get(match[1]) or found.get(match[1]) or match[2] or ""
+
+    for name, double, single, bare in _ASSIGNMENT.findall(_text(root / env)):
+        value = re.sub(r"\\([n\"\\])", lambda m: m[1].replace("n", "\n"), double)
+        value = value or re.sub(r"(^|\s)#.*", "", bare).strip()
+        found[name] = single or re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", expand, value)
+    return found
+
+
+def _text(file: Path) -> str:
+    try:
+        data = file.read_bytes()
+    except FileNotFoundError:
+        raise
+    except OSError as error:
+        raise LoadError(f"Cannot read {file}: {error.strerror}.") from None
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return data.decode("utf-16" if wide else "utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError:
+        raise LoadError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
