@@ -148,7 +148,7 @@ def _reentry_chart() -> Panel:
     return chart(
         "Re-entries per minute by node",
         "A line that climbs while traffic does not is a loop that has stopped ending.",
-        q.or_zero(q.per_minute(_REENTRIES, "graph, graph_node"), "graph_node", "none"),
+        q.or_none(q.per_minute(_REENTRIES, "graph, graph_node"), "graph_node"),
         "{{graph_node}} {{graph}}",
         style.NUMBER,
     )

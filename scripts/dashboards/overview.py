@@ -145,7 +145,7 @@ def _lost_chart() -> Panel:
     return chart(
         "Lost routes per minute",
         "Raised: the exception ended the run. Dropped: LangGraph ignored the label and went on.",
-        q.or_zero(q.per_minute(_ROUTERS.lost, "action"), "action", "none"),
+        q.or_none(q.per_minute(_ROUTERS.lost, "action"), "action"),
         "{{action}}",
         style.NUMBER,
         colours={"raised": style.BROKEN, "dropped": style.BROKEN_OTHERWISE, "none": style.FINE},
@@ -176,7 +176,7 @@ def _traffic_chart() -> Panel:
     return chart(
         "Runs per minute by graph",
         "A run counts when it ends. A name with a slash is a subgraph.",
-        q.or_zero(q.per_minute(RUNS, "graph"), "graph", "none"),
+        q.or_none(q.per_minute(RUNS, "graph"), "graph"),
         "{{graph}}",
         style.NUMBER,
     )
@@ -186,7 +186,7 @@ def _outcome_chart() -> Panel:
     return chart(
         "Runs per minute by outcome",
         "Interrupted runs wait for a person, and cancelled ones were stopped by their caller.",
-        q.or_zero(q.per_minute(RUNS, "outcome"), "outcome", "none"),
+        q.or_none(q.per_minute(RUNS, "outcome"), "outcome"),
         "{{outcome}}",
         style.NUMBER,
         colours={

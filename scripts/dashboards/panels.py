@@ -15,6 +15,7 @@ from grafana_foundation_sdk.models.dashboard import (
     DataTransformerConfig,
     DynamicConfigValue,
     FieldColorModeId,
+    MatcherConfig,
     ValueMap,
     ValueMappingResult,
 )
@@ -114,6 +115,11 @@ def chart(
         dashed = options.GraphThresholdsStyleMode.DASHED
         panel.thresholds(scale.thresholds())
         panel.thresholds_style(common.GraphThresholdsStyleConfig().mode(dashed))
+    # Series exist at 0 before anything happens. Listing them all would bury those that matter.
+    panel.with_override(
+        MatcherConfig("byValue", options={"reducer": "allIsZero", "op": "gte", "value": 0}),
+        _settings({"custom.hideFrom": options.HideSeriesConfig(tooltip=True, legend=True)}),
+    )
     for pattern, colour in (colours or {}).items():
         fixed = FieldColor().mode(FieldColorModeId.FIXED).fixed_color(colour).build()
         panel.override_by_regexp(f"/^({pattern})$/", _settings({"color": fixed}))

@@ -89,10 +89,15 @@ def labelled(expression: str, label: str, text: str) -> str:
     return f'label_replace({expression}, "{label}", "{text}", "", "")'
 
 
-def or_zero(expression: str, label: str = "", text: str = "") -> str:
+def or_zero(expression: str) -> str:
     """0 while telemetry arrives, so that "No data" always means that it does not."""
-    zero = f"0 * {REPORTING}"
-    return f"({expression}) or on () {labelled(zero, label, text) if label else zero}"
+    return f"({expression}) or 0 * {REPORTING}"
+
+
+def or_none(rates: str, label: str) -> str:
+    """The same for a chart: a line of zeros, called "none", wherever a rate could have been."""
+    zero = f"0 * group(delta({series('routewatch_info')}[$__rate_interval]))"
+    return f"({rates}) or on () {labelled(zero, label, 'none')}"
 
 
 def or_zero_in_range(expression: str) -> str:

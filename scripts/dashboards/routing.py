@@ -212,7 +212,7 @@ def _tool_error_chart() -> Panel:
     return chart(
         "Tool errors per minute",
         "Failures of each tool, also those that the tool node turned into a message.",
-        q.or_zero(q.per_minute(TOOL_ERRORS, "graph, tool"), "tool", "none"),
+        q.or_none(q.per_minute(TOOL_ERRORS, "graph, tool"), "tool"),
         "{{tool}} {{graph}}",
         style.NUMBER,
     )
@@ -233,7 +233,7 @@ def _violation_chart() -> Panel:
     return chart(
         "Invariant violations per minute",
         "A violation never stops the run. Its trace shows the path that the run took.",
-        q.or_zero(q.per_minute(VIOLATIONS, "graph, invariant"), "invariant", "none"),
+        q.or_none(q.per_minute(VIOLATIONS, "graph, invariant"), "invariant"),
         "{{invariant}} {{graph}}",
         style.NUMBER,
     )

@@ -55,5 +55,5 @@ SECONDS = Scale("s")
 BREAKAGES = COUNT.coloured(FINE, (1, BROKEN))
 MISHAPS = COUNT.coloured(FINE, (1, COPING))
 # Red is where LangGraphFallbackHigh and the drift alerts start.
-FALLBACK_RATE = SHARE.coloured(FINE, (0.02, COPING), (0.15, BROKEN))
+FALLBACK_RATE = SHARE.coloured(FINE, (0.05, COPING), (0.15, BROKEN))
 DRIFT = Scale("none", 2, FINE, ((1, BROKEN),), blank="No baseline")
