@@ -62,13 +62,13 @@ def serving(
 
 
 @contextmanager
-def webhook() -> Iterator[tuple[str, list[Any]]]:
-    """A URL, and the growing list of the JSON documents posted to it."""
-    received: list[Any] = []
+def mailbox() -> Iterator[tuple[str, list[bytes]]]:
+    """A URL, and the growing list of the bodies posted to it."""
+    received: list[bytes] = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
-            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            received.append(self.rfile.read(int(self.headers["Content-Length"])))
             self.send_response(200)
             self.end_headers()
 
