@@ -143,9 +143,11 @@ class _Draft:
 
     def finish(self) -> None:
         run = self.run
+        if run.run is None:
+            return
         gists = [_step_gist(step) for step in run.steps]
         run.repeats = [stretch for stretch in fold(gists) if stretch.times > 1]
-        if run.steps and run.outcome not in (None, ENDED, names.COMPLETED):
+        if run.steps and run.outcome not in (ENDED, names.COMPLETED):
             run.next = _due(run.steps[-1])
 
 

@@ -166,7 +166,7 @@ def _choice(decision: Decision, with_source: bool) -> str:
         what = f"chose {name(decision.label)}"
     if decision.router == names.TOOLS:
         return f"the model {what.replace('chose', 'called', 1)}"
-    if decision.label == decision.target:
+    if decision.target in (decision.label, names.UNRESOLVED):
         return f"{who} {what}"
     return f"{who} {what} -> {name(decision.target)}"
 

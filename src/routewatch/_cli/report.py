@@ -98,7 +98,7 @@ def _router(router: Router) -> Iterator[str]:
     yield wrapped(
         f"  {title}: ", [counted(router.decisions, "decision"), *fallbacks], ", ", " " * 4
     )
-    if router.routes:
+    if router.decisions:
         yield table([_route(route) for route in router.routes], "<<>><", indent=4)
     if router.fallbacks:
         kinds = [f"{k.count:,} {words(k.reason)} ({words(k.action)})" for k in router.fallbacks]

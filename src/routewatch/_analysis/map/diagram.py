@@ -39,6 +39,7 @@ class Arrow:
     traffic: int
     label: list[str]
     tip: str
+    idle: bool
     fallback: bool = False
     backward: bool = False
     loop: bool = False
@@ -97,11 +98,13 @@ class _Framer:
         self._ends: dict[str, tuple[Box, Box]] = {}
         self._links: defaultdict[str, list[tuple[str, Arrow]]] = defaultdict(list)
         self.frame = Frame(f"cluster{next(ids)}", name(graph.graph), graph)
-        if depth or graph.nodes:
+        if depth or graph.runs:
             self._boxes(names.START)
         for node in self._nodes:
             self._boxes(node)
         self._connect(graph)
+        if depth:
+            self._close_dead_ends()
         self._mark_cycles()
 
     def _box(self, box: Box) -> Box:
@@ -168,6 +171,12 @@ class _Framer:
             if proper or rest or (edge and edge.plain):
                 self._link(source, target, rest, proper)
 
+    def _close_dead_ends(self) -> None:
+        """A subgraph also ends at a node that has no way out."""
+        for node in self._nodes.values():
+            if not self._links[node.name]:
+                self._link(node.name, names.END, node.visits, [])
+
     def _leaf(self, router: Router, route: Route) -> None:
         if route.target == names.NONE:
             lost = bool(route.fallbacks)
@@ -183,7 +192,14 @@ class _Framer:
 
     def _link(self, source: str, target: str, traffic: int, made: list[_Choice]) -> None:
         arrow = self._arrow(source, self._boxes(target)[0], traffic, made)
+        # `watch_stream` logs no decisions, and no hop that it cannot be sure of.
+        if made and not traffic and not self.frame.graph.decisions and self._ran(source, target):
+            arrow.idle, arrow.tip = False, "The log does not say how often this route was taken"
         self._links[source].append((target, arrow))
+
+    def _ran(self, *nodes: str) -> bool:
+        visits = (self._nodes[node].visits for node in nodes if node in self._nodes)
+        return self.frame.graph.runs > 0 and all(visits)
 
     def _arrow(self, source: str, target: Box, traffic: int, made: list[_Choice]) -> Arrow:
         tip = [f"{name(source)} → {target.title}: {counted(traffic, 'hop')}"]
@@ -199,6 +215,7 @@ class _Framer:
             traffic=traffic,
             label=_label(made, traffic, self.frame.graph),
             tip="\n".join(tip),
+            idle=not traffic,
             fallback=any(route.fallbacks for _, route in made),
         )
         self.frame.arrows.append(arrow)

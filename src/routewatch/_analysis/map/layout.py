@@ -16,9 +16,14 @@ Point = tuple[float, float]
 
 # Graphviz's time grows much faster than the graph.
 ARROW_LIMIT = 600
+_TANGLE_LIMIT = 1000
+_QUICK = "splines=line; nslimit=1; mclimit=0.2;"
+_FINE = "nslimit=20;"
+
 _PAGE_WIDTH = 1400
 _SMALLEST_SCALE = 0.8
 _POINTS_PER_INCH = 72
+_RING = 14
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,14 +46,24 @@ def graphviz() -> Any:
 
 def place(diagram: Diagram) -> Layout:
     """Left to right if that fits the page's width, else whichever way is narrower."""
-    across = _run(diagram, "LR")
+    sketch = _run(diagram, "TB", _QUICK)
+    if _tangle(diagram, sketch) > _TANGLE_LIMIT:
+        return sketch
+    across = _run(diagram, "LR", _FINE)
     if across.width * _SMALLEST_SCALE <= _PAGE_WIDTH:
         return across
-    return min(across, _run(diagram, "TB"), key=lambda layout: layout.width)
+    return min(across, _run(diagram, "TB", _FINE), key=lambda layout: layout.width)
 
 
-def _run(diagram: Diagram, direction: str) -> Layout:
-    source = "\n".join(_dot(diagram, direction))
+def _tangle(diagram: Diagram, layout: Layout) -> int:
+    """How many rows all the arrows cross. The time to route curves grows steeply with it."""
+    heights = sorted({round(y) for _, y in layout.centres.values()})
+    rows = {name: heights.index(round(y)) for name, (_, y) in layout.centres.items()}
+    return sum(abs(rows[arrow.source.id] - rows[arrow.target.id]) for arrow in diagram.arrows)
+
+
+def _run(diagram: Diagram, direction: str, effort: str) -> Layout:
+    source = "\n".join(_dot(diagram, direction, effort))
     placed = json.loads(graphviz().AGraph(string=source).draw(format="json0", prog="dot"))
     _, _, width, height = map(float, placed["bb"].split(","))
 
@@ -65,6 +80,14 @@ def _run(diagram: Diagram, direction: str) -> Layout:
             layout.frames[item["name"]] = (left, top), (right, bottom)
     edges = {edge["id"]: edge for edge in placed.get("edges", ())}
     for arrow in diagram.arrows:
+        if arrow.source is arrow.target:
+            label = layout.centres[arrow.id] = points(edges[f"{arrow.id}_{arrow.source.id}"]["lp"])[
+                0
+            ]
+            layout.curves[arrow.id] = _ring(
+                arrow, layout.centres[arrow.source.id], label, direction
+            )
+            continue
         curve: list[Point] = []
         for tail, head in pairwise(_stops(arrow)):
             edge = edges[f"{arrow.id}_{tail}"]
@@ -73,24 +96,44 @@ def _run(diagram: Diagram, direction: str) -> Layout:
             piece = points(edge["pos"]) if "pos" in edge else [start, start, end, end]
             # The straight join between two pieces lies behind the label.
             curve += [curve[-1], piece[0], *piece] if curve else piece
-            if "lp" in edge:
-                layout.centres[arrow.id] = points(edge["lp"])[0]
         layout.curves[arrow.id] = curve[::-1] if arrow.backward else curve
     return layout
 
 
-def _dot(diagram: Diagram, direction: str) -> Iterator[str]:
+def _ring(arrow: Arrow, box: Point, label: Point, direction: str) -> list[Point]:
+    """From a box through its label and back. Graphviz's own is too small for a thick line."""
+    # Worked out for a label above its box, and transposed for one beside it.
+    order = 1 if direction == "LR" else -1
+    (x, y), (label_x, label_y) = box[::order], label[::order]
+    width, height = metrics.box_size(arrow.source)[::order]
+    foot, side = width / 4, metrics.label_size(arrow.label)[::order][0] / 2
+    outward = math.copysign(1, label_y - y)
+    rim = y + outward * height / 2
+    half = [
+        [
+            (x + sign * foot, rim),
+            (x + sign * (foot + _RING), rim + outward * _RING),
+            (label_x + sign * (side + 2.5 * _RING), label_y),
+            (label_x + sign * side, label_y),
+        ]
+        for sign in (1, -1)
+    ]
+    return [point[::order] for point in (*half[0], half[0][-1], half[1][-1], *half[1][::-1])]
+
+
+def _dot(diagram: Diagram, direction: str, effort: str) -> Iterator[str]:
     gap, enter, leave = (0.5, ":w", ":e") if direction == "LR" else (0.3, ":n", ":s")
     yield "digraph {"
-    yield f"rankdir={direction}; nodesep=0.3; ranksep={gap}; nslimit=20;"
+    yield f"rankdir={direction}; nodesep=0.3; ranksep={gap}; {effort}"
     yield 'node [shape=box, style=rounded, fixedsize=true, label=""]; edge [dir=none];'
     yield from _contents(diagram.root)
     busiest = max((arrow.traffic for arrow in diagram.arrows), default=0) or 1
     for arrow in diagram.arrows:
         stops = _stops(arrow)
         attributes = f"weight={1 + round(8 * math.sqrt(arrow.traffic / busiest))}"
-        if arrow.source is arrow.target and arrow.label:
-            attributes += f", label={_space(*metrics.label_size(arrow.label))}"
+        if arrow.source is arrow.target:
+            room = (size + 2 * _RING for size in metrics.label_size(arrow.label))
+            attributes += f", label={_space(*room)}"
         elif len(stops) == 2:
             attributes += ", minlen=2"
         for tail, head in pairwise(stops):

@@ -41,7 +41,9 @@ def box_size(box: Box) -> tuple[float, float]:
 
 
 def label_size(lines: list[str]) -> tuple[float, float]:
-    return max(text_width(line, SMALL_FONT) for line in lines) + 12, len(lines) * LINE + 6
+    return max((text_width(line, SMALL_FONT) for line in lines), default=0) + 12, len(
+        lines
+    ) * LINE + 6
 
 
 def caption_size(frame: Frame) -> tuple[float, float]:

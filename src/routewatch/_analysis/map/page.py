@@ -58,7 +58,7 @@ def _section(diagram: Diagram, period: str) -> str:
         f"{f'<h2>{_name(graph.graph)}</h2>' if index else ''}"
         f'<div class="cards">{"".join(_cards(graph))}</div>'
         for index, graph in enumerate(graphs)
-        if graph.runs or graph.decisions
+        if not index or graph.runs or graph.decisions
     )
     return f"""<section>
 <header>

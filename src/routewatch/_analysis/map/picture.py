@@ -78,10 +78,8 @@ def _text(kind: str, x: float, y: float, text: str, reentries: int = 0) -> str:
 
 
 def _classes(arrow: Arrow) -> str:
-    if not arrow.traffic:
-        kind = "idle"
-    else:
-        kind = "fallback" if arrow.fallback else "loop" if arrow.loop else "taken"
+    kinds = {"idle": arrow.idle, "fallback": arrow.fallback, "loop": arrow.loop, "taken": True}
+    kind = next(kind for kind, applies in kinds.items() if applies)
     return f"{kind} {arrow.source.id} {arrow.target.id}"
 
 

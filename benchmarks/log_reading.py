@@ -1,0 +1,130 @@
+"""Time and peak memory of `explain`, `report` and `diff` on a large decision log.
+
+    python benchmarks/log_reading.py [--records N]
+
+A real instrumented graph writes a few hundred runs, which are then repeated under new ids.
+"""
+
+import argparse
+import gzip
+import json
+import os
+import random
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from itertools import count, islice
+from pathlib import Path
+from typing import Any, Literal, TypedDict
+
+_IDS = ("run", "parent_run", "thread_id")
+
+
+class State(TypedDict, total=False):
+    intent: str
+    left: int
+
+
+def write_real_runs(log: Path) -> None:
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import END, START, StateGraph
+    from opentelemetry.sdk.trace import TracerProvider
+
+    import routewatch
+
+    @routewatch.router(fallback="clarify", evidence=["intent"])
+    def pick(state: State) -> Literal["answer", "fix", "clarify"]:
+        return state["intent"]
+
+    def retry(state: State) -> str:
+        return "again" if state["left"] > 0 else "done"
+
+    builder = StateGraph(State)
+    for node in ("classify", "answer", "clarify", "fix"):
+        builder.add_node(node, lambda state: {"left": state["left"] - 1})
+    builder.add_edge(START, "classify")
+    builder.add_conditional_edges("classify", pick)
+    builder.add_conditional_edges("fix", retry, {"again": "fix", "done": END})
+    graph = builder.compile(checkpointer=InMemorySaver())
+    app = routewatch.instrument(graph, name="desk", log=log, tracer_provider=TracerProvider())
+    rng = random.Random(1)
+    for number in range(300):
+        (intent,) = rng.choices(["answer", "fix", "clarify", "Fix"], [55, 35, 5, 5])
+        config = {"configurable": {"thread_id": f"t{number // 2}"}}
+        app.invoke({"intent": intent, "left": rng.randint(1, 8)}, config)
+
+
+def repeated(template: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    for copy in count():
+        for record in template:
+            yield record | {key: f"{copy}-{record[key]}" for key in _IDS if key in record}
+
+
+def all_distinct(template: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """The worst case for memory: each record is a new thread and a new unknown label."""
+    unknown = next(record for record in template if "fallback" in record)
+    for number in count():
+        fallback = unknown["fallback"] | {"raw_label": f"label {number:058}"}
+        yield unknown | {"run": f"{number:016x}", "thread_id": f"t{number}", "fallback": fallback}
+
+
+def write(path: Path, records: Iterator[dict[str, Any]], size: int) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        for record in islice(records, size):
+            file.write(json.dumps(record, separators=(",", ":")) + "\n")
+
+
+def measure(words: str, folder: Path) -> str:
+    began = time.perf_counter()
+    command = [sys.executable, "-m", "routewatch", *words.split()]
+    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise SystemExit(f"`{words}` exited with status {process.returncode}")
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    seconds, cpu = time.perf_counter() - began, usage.ru_utime + usage.ru_stime
+    return f"| `{words}` | {seconds:.1f} s | {cpu:.1f} s | {peak / 1e6:.0f} MB |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Time the commands that read a decision log.")
+    parser.add_argument("--records", type=int, default=1_000_000)
+    parser.add_argument("--template", type=Path, help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.template:
+        write_real_runs(args.template)
+        return
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        # In a process of its own: a child's peak memory starts from its parent's.
+        made = [sys.executable, __file__, "--template", str(folder / "template")]
+        subprocess.run(made, check=True)
+        template = [json.loads(line) for line in (folder / "template").read_bytes().splitlines()]
+        write(folder / "log", repeated(template), args.records)
+        for half in ("half1", "half2"):
+            write(folder / half, repeated(template), args.records // 2)
+        write(folder / "distinct", all_distinct(template), args.records)
+        with (folder / "log").open("rb") as plain, gzip.open(folder / "log.gz", "wb", 1) as packed:
+            shutil.copyfileobj(plain, packed)
+
+        print(f"{args.records:,} records, {(folder / 'log').stat().st_size / 1e6:.0f} MB\n")
+        print("| Command | Time | CPU time | Peak memory |\n|---|---|---|---|")
+        for words in (
+            "explain log --thread 0-t1",
+            "report log",
+            "report log.gz -o map.html",
+            "diff half1 half2",
+            "diff log log.gz",
+            "report distinct",
+            "diff distinct distinct",
+        ):
+            print(measure(words, folder), flush=True)
+
+
+if __name__ == "__main__":
+    main()

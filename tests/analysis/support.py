@@ -1,0 +1,68 @@
+"""Run the log commands in this process, and write records that no real graph would."""
+
+import io
+import json
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from routewatch._cli import main
+
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "log-v1.jsonl"
+HOSTILE = '\x1b[2J\x9b31m\u202e</text></title><script>alert("x")</script><img src=x>&amp;\n'
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self) -> Any:
+        return json.loads(self.out)
+
+    @property
+    def lines(self) -> list[str]:
+        """The output without its alignment."""
+        return [" ".join(line.split()) for line in self.out.splitlines()]
+
+
+def command(*words: object) -> Result:
+    out, err = io.StringIO(), io.StringIO()
+    with redirect_stdout(out), redirect_stderr(err):
+        status = main([str(word) for word in words])
+    return Result(status, out.getvalue(), err.getvalue())
+
+
+def record(event: str, **fields: Any) -> dict[str, Any]:
+    head = {"routewatch": 1, "event": event, "time": "2026-01-31T09:30:00.000000Z", "graph": "g"}
+    return head | fields
+
+
+def decision(label: str, /, **fields: Any) -> dict[str, Any]:
+    return record("decision", source="ask", router="pick", label=label, target=label) | fields
+
+
+def write(path: Path, records: list[dict[str, Any]]) -> Path:
+    path.write_text("".join(json.dumps(each) + "\n" for each in records), encoding="utf-8")
+    return path
+
+
+def fixture_records() -> list[dict[str, Any]]:
+    return [json.loads(line) for line in FIXTURE.read_bytes().splitlines()]
+
+
+def hostile_log(path: Path) -> Path:
+    """The fixture, with markup and terminal escapes added to every name and value in it."""
+    kept = ("event", "time")
+
+    def spoil(value: Any, key: str = "") -> Any:
+        if isinstance(value, dict):
+            named = key in ("evidence", "routes", "subgraphs")
+            return {spoil(k) if named else k: spoil(v, k) for k, v in value.items()}
+        if isinstance(value, list):
+            return [spoil(item) for item in value]
+        plain = not isinstance(value, str) or key in kept or value in ("unknown_route", "error")
+        return value if plain or value.startswith("__") else value + HOSTILE + "\ud800"
+
+    return write(path, [spoil(each) for each in fixture_records()])
