@@ -9,23 +9,24 @@ groups:
       # ---- Counts ------------------------------------------------------------------------------
       # Exact counts for each minute, summed over replicas. increase() would miss a series first
       # seen at 1, so each counter is compared with itself a minute ago, and one that is new or
-      # has restarted counts in full. Ranges over these counts end in 30s, so that [4m30s] holds
-      # exactly five minutes on both Prometheus 2 and 3.
+      # has restarted counts in full. Counters are read 30s late, so that a sample still on its
+      # way is not skipped. Ranges over these counts end in 30s, so that [4m30s] holds exactly
+      # five minutes on both Prometheus 2 and 3.
 
       # A process first seen with over 1000 decisions behind it has been running unobserved. Its
       # totals are not news, so counting starts at its next minute.
       - record: langgraph:backlog:decisions
         expr: |
-          sum by (cluster, namespace, job, instance) (last_over_time(langgraph_route_decisions_total[5m])) > 1000
-          unless sum by (cluster, namespace, job, instance) (last_over_time(langgraph_route_decisions_total[1h] offset 1m))
+          sum by (cluster, namespace, job, instance) (last_over_time(langgraph_route_decisions_total[5m] offset 30s)) > 1000
+          unless sum by (cluster, namespace, job, instance) (last_over_time(langgraph_route_decisions_total[1h] offset 1m30s))
 
       # Decisions for each route. A route of the baseline whose series is gone counts 0.
       - record: langgraph:minute:count
         expr: |
           sum by (cluster, namespace, job, graph, source, router, route) (
-            last_over_time(langgraph_route_decisions_total[5m])
-              - last_over_time(langgraph_route_decisions_total[1h] offset 1m) >= 0
-            or last_over_time(langgraph_route_decisions_total[5m])
+            last_over_time(langgraph_route_decisions_total[5m] offset 30s)
+              - last_over_time(langgraph_route_decisions_total[1h] offset 1m30s) >= 0
+            or last_over_time(langgraph_route_decisions_total[5m] offset 30s)
               unless on (cluster, namespace, job, instance) langgraph:backlog:decisions
           )
           or 0 * sum without (kind) (langgraph:baseline:share{kind="route"} > 0)
@@ -39,9 +40,9 @@ groups:
       - record: langgraph:minute:fallbacks
         expr: |
           sum by (cluster, namespace, job, graph, source, router, reason, action) (
-            last_over_time(langgraph_route_fallbacks_total[5m])
-              - last_over_time(langgraph_route_fallbacks_total[1h] offset 1m) >= 0
-            or last_over_time(langgraph_route_fallbacks_total[5m])
+            last_over_time(langgraph_route_fallbacks_total[5m] offset 30s)
+              - last_over_time(langgraph_route_fallbacks_total[1h] offset 1m30s) >= 0
+            or last_over_time(langgraph_route_fallbacks_total[5m] offset 30s)
               unless on (cluster, namespace, job, instance) langgraph:backlog:decisions
           )
 
@@ -88,9 +89,9 @@ groups:
 
       - record: langgraph:window:decisions
         expr: |
-          sum_over_time(langgraph:minute:decisions[4h59m30s]) > 0
+          sum_over_time(langgraph:minute:decisions[3h59m30s]) > 0
         labels:
-          window: 5h
+          window: 4h
 
       - record: langgraph:window:decisions
         expr: |
@@ -120,10 +121,10 @@ groups:
       - record: langgraph:window:failures
         expr: |
           sum without (reason, action) (
-            sum_over_time(langgraph:minute:fallbacks{reason!="catch_all"}[4h59m30s])
+            sum_over_time(langgraph:minute:fallbacks{reason!="catch_all"}[3h59m30s])
           )
         labels:
-          window: 5h
+          window: 4h
 
       # ---- Alerts that need no baseline --------------------------------------------------------
 
@@ -193,7 +194,7 @@ groups:
       - record: langgraph:baseline:wander
         expr: |
           clamp_min(
-            2.7 * quantile_over_time(0.75, langgraph:halfhour:wander[7d] offset 59m30s)
+            2.8 * quantile_over_time(0.75, langgraph:halfhour:wander[7d] offset 59m30s)
               * ignoring (kind, route) group_left ()
                 clamp_max(count_over_time(langgraph:halfhour:decisions[7d] offset 59m30s) / 48, 1)
             or 0 * langgraph:baseline:share,
@@ -248,11 +249,11 @@ groups:
 
       - record: langgraph:window:share
         expr: |
-          sum_over_time(langgraph:minute:count[4h59m30s])
+          sum_over_time(langgraph:minute:count[3h59m30s])
             / ignoring (kind, route, window) group_left ()
-              langgraph:window:decisions{window="5h"}
+              langgraph:window:decisions{window="4h"}
         labels:
-          window: 5h
+          window: 4h
 
       - record: langgraph:window:share
         expr: |
@@ -287,14 +288,15 @@ groups:
           )
 
       # The largest distance that is still normal. Chance gets fewer tries at fallbacks (one
-      # series, upward only) and at the 12h window, so they allow it less.
+      # series, upward only) and at long windows, so they allow it less.
       - record: langgraph:window:tolerance
         expr: |
           sqrt(
             (
-              4.1 * langgraph:window:noise{kind="fallback"}
-              or 4.3 * langgraph:window:noise{window="12h"}
-              or 5.3 * langgraph:window:noise
+              4.3 * langgraph:window:noise{kind="fallback"}
+              or 5.5 * langgraph:window:noise{window="4h"}
+              or 4.4 * langgraph:window:noise{window="12h"}
+              or 5.9 * langgraph:window:noise
             ) ^ 2
             + ignoring (window) group_left () langgraph:baseline:wander ^ 2
           )
@@ -307,15 +309,15 @@ groups:
           unless langgraph:window:distance{kind="fallback"} < 0
           # A shift is over once the last 15m clearly shows less than half of it.
           unless (
-            sgn(langgraph:window:distance{window=~"30m|1h|2h|5h|12h"}) * (
-              langgraph:window:distance{window=~"30m|1h|2h|5h|12h"} / 2
+            sgn(langgraph:window:distance{window=~"30m|1h|2h|4h|12h"}) * (
+              langgraph:window:distance{window=~"30m|1h|2h|4h|12h"} / 2
                 - ignoring (window) group_left () langgraph:window:distance{window="15m"}
             ) > ignoring (window) group_left () 2 * langgraph:window:noise{window="15m"}
           )
           # A shift is over once the last 2h clearly shows less than half of it.
           unless (
-            sgn(langgraph:window:distance{window=~"5h|12h"}) * (
-              langgraph:window:distance{window=~"5h|12h"} / 2
+            sgn(langgraph:window:distance{window=~"4h|12h"}) * (
+              langgraph:window:distance{window=~"4h|12h"} / 2
                 - ignoring (window) group_left () langgraph:window:distance{window="2h"}
             ) > ignoring (window) group_left () 2 * langgraph:window:noise{window="2h"}
           )
@@ -415,6 +417,6 @@ groups:
       - record: langgraph:halfhour:wander
         expr: |
           sum without (window) (
-            abs(langgraph:window:distance{window="5h"})
+            abs(langgraph:window:distance{window="4h"})
               - 1 * langgraph:window:noise
           ) and on () minute() % 30 == 0

@@ -9,22 +9,23 @@ groups:
       # ---- Counts ------------------------------------------------------------------------------
       # Exact counts for each minute, summed over replicas. increase() would miss a series first
       # seen at 1, so each counter is compared with itself a minute ago, and one that is new or
-      # has restarted counts in full. Ranges over these counts end in 30s, so that [4m30s] holds
-      # exactly five minutes on both Prometheus 2 and 3.
+      # has restarted counts in full. Counters are read 30s late, so that a sample still on its
+      # way is not skipped. Ranges over these counts end in 30s, so that [4m30s] holds exactly
+      # five minutes on both Prometheus 2 and 3.
 
       # A process first seen with over 1000 runs behind it has been running unobserved. Its totals
       # are not news, so counting starts at its next minute.
       - record: langgraph:backlog:runs
         expr: |
-          sum by (cluster, namespace, job, instance) (last_over_time(langgraph_runs_total[5m])) > 1000
-          unless sum by (cluster, namespace, job, instance) (last_over_time(langgraph_runs_total[1h] offset 1m))
+          sum by (cluster, namespace, job, instance) (last_over_time(langgraph_runs_total[5m] offset 30s)) > 1000
+          unless sum by (cluster, namespace, job, instance) (last_over_time(langgraph_runs_total[1h] offset 1m30s))
 
       - record: langgraph:minute:violations
         expr: |
           sum by (cluster, namespace, job, graph, invariant) (
-            last_over_time(langgraph_invariant_violations_total[5m])
-              - last_over_time(langgraph_invariant_violations_total[1h] offset 1m) >= 0
-            or last_over_time(langgraph_invariant_violations_total[5m])
+            last_over_time(langgraph_invariant_violations_total[5m] offset 30s)
+              - last_over_time(langgraph_invariant_violations_total[1h] offset 1m30s) >= 0
+            or last_over_time(langgraph_invariant_violations_total[5m] offset 30s)
               unless on (cluster, namespace, job, instance) langgraph:backlog:runs
           )
 
@@ -32,9 +33,9 @@ groups:
       - record: langgraph:minute:limit_runs
         expr: |
           sum by (cluster, namespace, job, graph) (
-            last_over_time(langgraph_runs_total{outcome="recursion_limit"}[5m])
-              - last_over_time(langgraph_runs_total{outcome="recursion_limit"}[1h] offset 1m) >= 0
-            or last_over_time(langgraph_runs_total{outcome="recursion_limit"}[5m])
+            last_over_time(langgraph_runs_total{outcome="recursion_limit"}[5m] offset 30s)
+              - last_over_time(langgraph_runs_total{outcome="recursion_limit"}[1h] offset 1m30s) >= 0
+            or last_over_time(langgraph_runs_total{outcome="recursion_limit"}[5m] offset 30s)
               unless on (cluster, namespace, job, instance) langgraph:backlog:runs
           )
         labels:
@@ -44,12 +45,12 @@ groups:
       - record: langgraph:minute:limit_runs
         expr: |
           sum by (cluster, namespace, job, graph) (
-            (last_over_time(langgraph_run_recursion_usage_ratio_count[5m])
-              - ignoring (le) last_over_time(langgraph_run_recursion_usage_ratio_bucket{le="0.8"}[5m]))
-              - (last_over_time(langgraph_run_recursion_usage_ratio_count[1h] offset 1m)
-              - ignoring (le) last_over_time(langgraph_run_recursion_usage_ratio_bucket{le="0.8"}[1h] offset 1m)) >= 0
-            or (last_over_time(langgraph_run_recursion_usage_ratio_count[5m])
-              - ignoring (le) last_over_time(langgraph_run_recursion_usage_ratio_bucket{le="0.8"}[5m]))
+            (last_over_time(langgraph_run_recursion_usage_ratio_count[5m] offset 30s)
+              - ignoring (le) last_over_time(langgraph_run_recursion_usage_ratio_bucket{le="0.8"}[5m] offset 30s))
+              - (last_over_time(langgraph_run_recursion_usage_ratio_count[1h] offset 1m30s)
+              - ignoring (le) last_over_time(langgraph_run_recursion_usage_ratio_bucket{le="0.8"}[1h] offset 1m30s)) >= 0
+            or (last_over_time(langgraph_run_recursion_usage_ratio_count[5m] offset 30s)
+              - ignoring (le) last_over_time(langgraph_run_recursion_usage_ratio_bucket{le="0.8"}[5m] offset 30s))
               unless on (cluster, namespace, job, instance) langgraph:backlog:runs
           )
         labels:
@@ -89,9 +90,9 @@ groups:
       - record: langgraph:minute:runs
         expr: |
           sum by (cluster, namespace, job, graph) (
-            last_over_time(langgraph_runs_total[5m])
-              - last_over_time(langgraph_runs_total[1h] offset 1m) >= 0
-            or last_over_time(langgraph_runs_total[5m])
+            last_over_time(langgraph_runs_total[5m] offset 30s)
+              - last_over_time(langgraph_runs_total[1h] offset 1m30s) >= 0
+            or last_over_time(langgraph_runs_total[5m] offset 30s)
               unless on (cluster, namespace, job, instance) langgraph:backlog:runs
           )
 
@@ -99,9 +100,9 @@ groups:
       - record: langgraph:minute:work
         expr: |
           sum by (cluster, namespace, job, graph) (
-            last_over_time(langgraph_loop_iterations_total[5m])
-              - last_over_time(langgraph_loop_iterations_total[1h] offset 1m) >= 0
-            or last_over_time(langgraph_loop_iterations_total[5m])
+            last_over_time(langgraph_loop_iterations_total[5m] offset 30s)
+              - last_over_time(langgraph_loop_iterations_total[1h] offset 1m30s) >= 0
+            or last_over_time(langgraph_loop_iterations_total[5m] offset 30s)
               unless on (cluster, namespace, job, instance) langgraph:backlog:runs
           )
           or 0 * langgraph:minute:runs
@@ -112,9 +113,9 @@ groups:
       - record: langgraph:minute:work
         expr: |
           sum by (cluster, namespace, job, graph) (
-            last_over_time(langgraph_run_steps_sum[5m])
-              - last_over_time(langgraph_run_steps_sum[1h] offset 1m) >= 0
-            or last_over_time(langgraph_run_steps_sum[5m])
+            last_over_time(langgraph_run_steps_sum[5m] offset 30s)
+              - last_over_time(langgraph_run_steps_sum[1h] offset 1m30s) >= 0
+            or last_over_time(langgraph_run_steps_sum[5m] offset 30s)
               unless on (cluster, namespace, job, instance) langgraph:backlog:runs
           )
         labels:
@@ -158,7 +159,7 @@ groups:
           and count_over_time(langgraph:halfhour:work_spread[7d] offset 59m30s) >= 4
 
       # The work beyond what the finished runs explain, over what is allowed: a rise of 50%, plus
-      # chance, plus 50 for one long run. Nothing is divided by the runs, because while one spins
+      # chance, plus 150 for one long run. Nothing is divided by the runs, because while one spins
       # there may be none.
       - record: langgraph:window:work_score
         expr: |
@@ -170,7 +171,7 @@ groups:
               * ignoring (window) group_left () (0.5 * langgraph:baseline:work_per_run + 0.1)
             + sqrt((0 * langgraph:window:work + ignoring (measure) group_left () langgraph:window:runs) + 1)
               * ignoring (window) group_left () (3 * langgraph:baseline:work_spread)
-            + 50
+            + 150
           )
 
       # Some window scores over 1, and the last 15m still shows a rise.
@@ -178,7 +179,8 @@ groups:
         expr: |
           max without (measure, window) (
             langgraph:window:work_score > 1
-            and ignoring (window) langgraph:window:work_score{window="15m"} > 0.25
+            and ignoring (window)
+              langgraph:window:work_score{window="15m"} > 0.25
           )
         for: 2m
         keep_firing_for: 15m

@@ -9,15 +9,16 @@ groups:
       # ---- Faults ------------------------------------------------------------------------------
       # Exact counts for each minute, summed over replicas. increase() would miss a series first
       # seen at 1, so each counter is compared with itself a minute ago, and one that is new or
-      # has restarted counts in full. Ranges over these counts end in 30s, so that [4m30s] holds
-      # exactly five minutes on both Prometheus 2 and 3.
+      # has restarted counts in full. Counters are read 30s late, so that a sample still on its
+      # way is not skipped. Ranges over these counts end in 30s, so that [4m30s] holds exactly
+      # five minutes on both Prometheus 2 and 3.
 
       - record: langgraph:minute:faults
         expr: |
           sum by (cluster, namespace, job, component) (
-            last_over_time(routewatch_errors_total[5m])
-              - last_over_time(routewatch_errors_total[1h] offset 1m) >= 0
-            or last_over_time(routewatch_errors_total[5m])
+            last_over_time(routewatch_errors_total[5m] offset 30s)
+              - last_over_time(routewatch_errors_total[1h] offset 1m30s) >= 0
+            or last_over_time(routewatch_errors_total[5m] offset 30s)
           )
 
       # routewatch caught a fault of its own. The agent went on, but counts may be short.

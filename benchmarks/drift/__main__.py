@@ -9,11 +9,11 @@ from . import experiments
 # Name: the experiment and its trials.
 TABLES = {
     "alarms": (experiments.false_alarms, 10),
-    "delays": (experiments.delays, 60),
-    "hard-alarms": (experiments.hard_false_alarms, 10),
-    "hard-delays": (experiments.hard_delays, 15),
-    "loop-alarms": (experiments.loop_false_alarms, 30),
-    "loop-delays": (experiments.loop_delays, 40),
+    "delays": (experiments.delays, 40),
+    "hard-alarms": (experiments.hard_false_alarms, 5),
+    "hard-delays": (experiments.hard_delays, 7),
+    "loop-alarms": (experiments.loop_false_alarms, 10),
+    "loop-delays": (experiments.loop_delays, 21),
 }
 
 

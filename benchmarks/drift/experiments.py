@@ -40,8 +40,7 @@ def false_alarms(trials: int, rng: np.random.Generator) -> Table:
     for router in ROUTERS * trials:
         trial = Trial(router, 5 * WEEK, rng)
         counts = trial.healthy
-        shipped = routing_model.alerts(counts).values()
-        table.add_alarms((SHIPPED,), router.rate, *(fires[WEEK:] for fires in shipped))
+        table.add_alarms((SHIPPED,), router.rate, *routing_model.alerts(counts, WEEK).values())
         for detector, fires in _rivals(counts, trial, _SHIFT):
             table.add_alarms((detector,), router.rate, fires[WEEK:])
     return table
@@ -55,7 +54,7 @@ def delays(trials: int, rng: np.random.Generator) -> Table:
         trial = Trial(router, onset + HORIZON, rng)
         for fault in (fault for fault in FAULTS if fault.applies_to(router)):
             counts = trial.faulty(fault, onset)
-            table.add_delay((fault.title, SHIPPED), router.rate, _shipped(counts, fault)[onset:])
+            table.add_delay((fault.title, SHIPPED), router.rate, _shipped(counts, fault, onset))
             for detector, fires in _rivals(counts, trial, fault):
                 table.add_delay((fault.title, detector), router.rate, fires[onset:])
     return table
@@ -72,7 +71,7 @@ def hard_false_alarms(trials: int, rng: np.random.Generator) -> Table:
         table.add_alarms(
             ("The mix is a random walk of 3 points",),
             router.rate,
-            *(fires[WEEK:] for fires in routing_model.alerts(restless).values()),
+            *routing_model.alerts(restless, WEEK).values(),
         )
     return table
 
@@ -85,22 +84,22 @@ def hard_delays(trials: int, rng: np.random.Generator) -> Table:
         onset = 6 * 60
         young = Trial(router, onset + HORIZON, rng).faulty(_SHIFT, onset)
         table.add_delay(
-            ("Fires: 20-point shift, 6 hours of history",), rate, _shipped(young, _SHIFT)[onset:]
+            ("Fires: 20-point shift, 6 hours of history",), rate, _shipped(young, _SHIFT, onset)
         )
 
         trial = Trial(router, 2 * WEEK, rng)
         small = Fault("5-point shift", shift=0.05)
-        fires = _shipped(trial.faulty(small, WEEK)[:, : WEEK + HORIZON], small)
-        table.add_delay(("Fires: 5-point shift",), rate, fires[WEEK:])
+        fires = _shipped(trial.faulty(small, WEEK)[:, : WEEK + HORIZON], small, WEEK)
+        table.add_delay(("Fires: 5-point shift",), rate, fires)
 
         end = WEEK + 120
         counts = trial.faulty(_SPIKE, WEEK)[:, : end + HORIZON]
         counts[:, end:] = trial.healthy[:, end : end + HORIZON]
         row = ("Clears: after 2 hours of fallback at 30%",)
-        table.add_delay(row, rate, _cleared(_shipped(counts, _SPIKE)[end:]))
+        table.add_delay(row, rate, _cleared(_shipped(counts, _SPIKE, WEEK)[end - WEEK :]))
 
-        fires = _shipped(trial.faulty(_SHIFT, WEEK), _SHIFT)
-        table.add_delay(("Clears: a 20-point shift that stays",), rate, _cleared(fires[WEEK:]))
+        fires = _shipped(trial.faulty(_SHIFT, WEEK), _SHIFT, WEEK)
+        table.add_delay(("Clears: a 20-point shift that stays",), rate, _cleared(fires))
     return table
 
 
@@ -122,9 +121,9 @@ def loop_delays(trials: int, rng: np.random.Generator) -> Table:
     return table
 
 
-def _shipped(counts: Values, fault: Fault) -> Flags:
-    """When an alert that names this kind of fault fires."""
-    fires = routing_model.alerts(counts)
+def _shipped(counts: Values, fault: Fault, onset: int) -> Flags:
+    """When an alert that names this kind of fault fires, from its onset."""
+    fires = routing_model.alerts(counts, onset)
     if fault.fallback is None:
         return fires["LangGraphRouteDrift"]
     return fires["LangGraphFallbackDrift"] | fires["LangGraphFallbackHigh"]

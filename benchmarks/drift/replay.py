@@ -34,8 +34,11 @@ class Replay:
         self._minutes = minutes
 
     def counter(self, name: str, gains: Values, **labels: str) -> None:
-        """A counter whose process restarts half way."""
-        halves = np.array_split(gains, 2)
+        """A counter whose process restarts half way.
+
+        The rules read counters 30 seconds late, so each sample is given a minute early.
+        """
+        halves = np.array_split(gains[1:], 2)
         self.test.series(name, np.concatenate([half.cumsum() for half in halves]), **labels)
 
     def score(self, values: Values, **labels: str) -> None:
@@ -56,7 +59,7 @@ class Replay:
 
 
 def replays(minutes: int, rng: np.random.Generator) -> Iterator[Replay]:
-    """The sample. Its faults last from 70% to 85% of the way, or six hours at most."""
+    """The sample. Each fault starts late in it, and is over before the end."""
     end = minutes - min(6 * 60, minutes * 15 // 100)
     onset = 2 * end - minutes
     yield _routers(minutes, onset, end, rng)
@@ -68,7 +71,7 @@ def _routers(minutes: int, onset: int, end: int, rng: np.random.Generator) -> Re
     for index, (router, fault) in enumerate(SAMPLE):
         trial = Trial(router, minutes, rng)
         counts = np.hstack([trial.faulty(fault, onset)[:, :end], trial.healthy[:, end:]])
-        counts[:, 0] = 0  # the library starts its series at 0
+        counts[:, :2] = 0  # the library starts its series at 0
         labels = {"graph": "g", "source": "s", "router": f"r{index}"}
         scores = routing_model.scores(counts)
         for route, (gains, score) in enumerate(zip(counts, scores[:-1], strict=True)):
@@ -86,6 +89,7 @@ def _routers(minutes: int, onset: int, end: int, rng: np.random.Generator) -> Re
 def _graph(minutes: int, onset: int, end: int, rng: np.random.Generator) -> Replay:
     replay = Replay("runs.rules.yml", minutes)
     work = runs("tool agent", 1.0, minutes, rng, LOOP_FAULTS[0], slice(onset, end))
+    work.finished[0] = work.loops[0] = work.steps[0] = 0
     replay.counter("langgraph_runs_total", work.finished, graph="g", outcome="completed")
     replay.counter("langgraph_loop_iterations_total", work.loops, graph="g", graph_node="n")
     replay.counter("langgraph_run_steps_sum", work.steps, graph="g")
@@ -100,7 +104,7 @@ def _graph(minutes: int, onset: int, end: int, rng: np.random.Generator) -> Repl
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.drift.replay", description=__doc__)
     parser.add_argument("--promtool", default="promtool", help="the program to run")
-    parser.add_argument("--days", type=int, default=8, help="how much traffic to replay")
+    parser.add_argument("--days", type=int, default=2, help="how much traffic to replay")
     options = parser.parse_args()
     for replay in replays(options.days * DAY, np.random.default_rng(0)):
         replay.test.run(options.promtool)

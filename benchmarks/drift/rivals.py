@@ -2,8 +2,17 @@
 
 import numpy as np
 
-from .routing_model import baseline
-from .series import Flags, Values, by_minute, delayed, firing, positive, trailing
+from .series import (
+    Flags,
+    Values,
+    by_minute,
+    delayed,
+    firing,
+    half_hourly,
+    positive,
+    trailing,
+    week_sum,
+)
 from .traffic import BURSTINESS
 
 _CUSUM_LIMIT = 12
@@ -18,7 +27,8 @@ def fixed_threshold(counts: Values) -> Flags:
 
 def stability_index(counts: Values) -> Flags:
     """The population stability index of the last hour against the baseline, above 0.2."""
-    usual = by_minute(baseline(counts).share, counts.shape[1])
+    week = week_sum(half_hourly(trailing(counts, 30)))
+    usual = by_minute(week / positive(week.sum(axis=0)), counts.shape[1])
     q, p = (np.maximum(share, 1e-4) for share in (_share(counts, 60), usual))
     return firing(((q - p) * np.log(q / p)).sum(axis=0) > 0.2)
 

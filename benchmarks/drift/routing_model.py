@@ -30,24 +30,29 @@ class Baseline:
     wander: Values
 
 
-def alerts(counts: Values) -> dict[str, Flags]:
-    """When each alert fires. `counts` has a row for each route, the last being fallbacks."""
-    score = scores(counts)
+def alerts(counts: Values, start: int = 0) -> dict[str, Flags]:
+    """When each alert fires, from the minute `start` on.
+
+    `counts` has a row for each route, the last being fallbacks.
+    """
+    score = scores(counts, start)
     return {
         "LangGraphRouteDrift": firing((score[:-1] > 1).any(axis=0)),
         "LangGraphFallbackDrift": firing(score[-1] > 1),
-        "LangGraphFallbackHigh": firing(_fallback_high(counts)),
+        "LangGraphFallbackHigh": firing(_fallback_high(counts)[start:]),
     }
 
 
-def scores(counts: Values) -> Values:
+def scores(counts: Values, start: int = 0) -> Values:
     """`langgraph:drift:score` for each route, and in one more row for fallbacks."""
     usual = baseline(counts)
-    decisions = counts.sum(axis=0)
+    first = max(0, start - max(tuning.WINDOWS))  # earlier minutes matter only to the baseline
     known, share, burstiness, wander = (
-        by_minute(values, len(decisions))
+        by_minute(values, counts.shape[1])[..., first:]
         for values in (usual.decisions, usual.share, usual.burstiness, usual.wander)
     )
+    counts = counts[:, first:]
+    decisions = counts.sum(axis=0)
     either_way = np.full(counts.shape, np.nan)
     rising = either_way[-1].copy()
     recent: list[tuple[Values, Values]] = []
@@ -61,13 +66,13 @@ def scores(counts: Values) -> Values:
             shortfall = np.sign(distance) * (distance / 2 - new_distance)
             valid &= ~(shortfall > tuning.RECOVERY_ERRORS * new_noise)
         size = valid * np.abs(distance)
-        errors = tuning.LONGEST_WINDOW_ERRORS if minutes == max(tuning.WINDOWS) else tuning.ERRORS
+        errors = tuning.LONG_WINDOW_ERRORS.get(minutes, tuning.ERRORS)
         either_way = np.fmax(either_way, size / np.hypot(errors * noise, wander))
         tolerance = np.hypot(tuning.FALLBACK_ERRORS * noise[-1], wander[-1])
         rising = np.fmax(rising, size[-1] * (distance[-1] > 0) / tolerance)
         if minutes in tuning.RECOVERY_WINDOWS:
             recent.append((distance, noise))
-    return np.vstack([either_way, rising])
+    return np.vstack([either_way, rising])[:, start - first :]
 
 
 def baseline(counts: Values) -> Baseline:

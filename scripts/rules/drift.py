@@ -131,22 +131,25 @@ def _score() -> Iterator[str]:
         """,
         about="The distance that chance alone gives so many decisions: one standard error.",
     )
-    longest = name(max(tuning.WINDOWS))
+    long_windows = "\n            ".join(
+        f'or {errors} * langgraph:window:noise{{window="{name(minutes)}"}}'
+        for minutes, errors in tuning.LONG_WINDOW_ERRORS.items()
+    )
     yield record(
         "langgraph:window:tolerance",
         f"""
         sqrt(
           (
             {tuning.FALLBACK_ERRORS} * langgraph:window:noise{{kind="fallback"}}
-            or {tuning.LONGEST_WINDOW_ERRORS} * langgraph:window:noise{{window="{longest}"}}
+            {long_windows}
             or {tuning.ERRORS} * langgraph:window:noise
           ) ^ 2
           + {_PER_ROUTE} langgraph:baseline:wander ^ 2
         )
         """,
-        about=f"""
+        about="""
             The largest distance that is still normal. Chance gets fewer tries at fallbacks
-            (one series, upward only) and at the {longest} window, so they allow it less.
+            (one series, upward only) and at long windows, so they allow it less.
         """,
     )
     recoveries = "".join(_recovered(minutes) for minutes in tuning.RECOVERY_WINDOWS)

@@ -95,7 +95,8 @@ def _alert() -> Iterator[str]:
         f"""
         max without (measure, window) (
           langgraph:window:work_score > 1
-          and ignoring (window) langgraph:window:work_score{{window="{recent}"}} > {tuning.LOOP_STILL}
+          and ignoring (window)
+            langgraph:window:work_score{{window="{recent}"}} > {tuning.LOOP_STILL}
         )
         """,
         about=f"Some window scores over 1, and the last {recent} still shows a rise.",

@@ -8,16 +8,17 @@ PROCESS = f"{DEPLOYMENT}, instance"
 GRAPH = f"{DEPLOYMENT}, graph"
 ROUTER = f"{GRAPH}, source, router"
 
-NOW = "[5m]"
-BEFORE = "[1h] offset 1m"
+NOW = "[5m] offset 30s"
+BEFORE = "[1h] offset 1m30s"
 WEEK = f"[{BASELINE_DAYS}d] offset {BASELINE_GAP - 1}m30s"
 HALF_HOURLY = "and on () minute() % 30 == 0"
 
 COUNTING = """
     Exact counts for each minute, summed over replicas. increase() would miss a series first
     seen at 1, so each counter is compared with itself a minute ago, and one that is new or has
-    restarted counts in full. Ranges over these counts end in 30s, so that [4m30s] holds exactly
-    five minutes on both Prometheus 2 and 3.
+    restarted counts in full. Counters are read 30s late, so that a sample still on its way is
+    not skipped. Ranges over these counts end in 30s, so that [4m30s] holds exactly five minutes
+    on both Prometheus 2 and 3.
 """
 
 

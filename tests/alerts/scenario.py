@@ -1,4 +1,7 @@
-"""A readable way to say what an agent reports and which alerts follow."""
+"""A readable way to say what an agent reports and which alerts follow.
+
+The rules read counters 30 seconds late, so they see the sample of minute 5 at minute 6.
+"""
 
 import math
 

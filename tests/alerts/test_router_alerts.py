@@ -21,8 +21,8 @@ def test_one_lost_route_fires_though_its_series_is_first_seen_at_1(promtool, sce
     scenario.fallbacks(first_seen_at_one(5, until=30), action=action)
     scenario.fallbacks(counter((30, 3)), action="handled")
     summary = f"{SUBJECT} lost 1 route(s) in the last 15m (unknown_route, {action})."
-    scenario.quiet(LOST, 4, 20)
-    for minute in (5, 19):
+    scenario.quiet(LOST, 5, 21)
+    for minute in (6, 20):
         scenario.fires(LOST, minute, summary, reason="unknown_route", action=action, **ROUTER)
     scenario.run(promtool)
 
@@ -41,8 +41,8 @@ def test_a_fallback_spike_fires_in_the_first_ten_minutes(promtool, scenario):
     scenario.decisions("__unknown__", spike)
     scenario.fallbacks(spike)
     summary = f"{SUBJECT} fell back on 30% of its decisions in the last 5m."
-    scenario.quiet(HIGH, 2, 31)
-    scenario.fires(HIGH, 7, summary, "critical", **ROUTER)
+    scenario.quiet(HIGH, 3, 32)
+    scenario.fires(HIGH, 8, summary, "critical", **ROUTER)
     scenario.run(promtool)
 
 

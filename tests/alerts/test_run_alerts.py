@@ -36,8 +36,8 @@ def test_one_violation_fires_though_its_series_is_first_seen_at_1(promtool, scen
     scenario.graph_series(violations, first_seen_at_one(5, until=25), invariant=AWKWARD)
     scenario.graph_series(violations, counter((25, 0)), invariant="kept")
     summary = f'Graph support broke its invariant "{AWKWARD}" 1 time(s) in the last 15m.'
-    scenario.quiet(INVARIANT, 4, 20)
-    scenario.fires(INVARIANT, 5, summary, "critical", invariant=AWKWARD, **GRAPH)
+    scenario.quiet(INVARIANT, 5, 21)
+    scenario.fires(INVARIANT, 6, summary, "critical", invariant=AWKWARD, **GRAPH)
     scenario.run(promtool)
 
 
@@ -47,9 +47,9 @@ def test_runs_near_the_limit_fire_and_a_run_that_hits_it_takes_over(promtool, sc
     scenario.graph_series("langgraph_runs_total", hit, outcome="recursion_limit")
     scenario.graph_series("langgraph_runs_total", counter((30, 1)), outcome="error")
     summary = "{} run(s) of graph support {} the recursion limit in the last 15m."
-    scenario.quiet(LIMIT, 4, 25)
-    scenario.fires(LIMIT, 5, summary.format(2, "used over 80% of"), limit="near", **GRAPH)
-    scenario.fires(LIMIT, 10, summary.format(1, "hit"), limit="hit", **GRAPH)
+    scenario.quiet(LIMIT, 5, 26)
+    scenario.fires(LIMIT, 6, summary.format(2, "used over 80% of"), limit="near", **GRAPH)
+    scenario.fires(LIMIT, 11, summary.format(1, "hit"), limit="hit", **GRAPH)
     scenario.run(promtool)
 
 
@@ -71,19 +71,19 @@ def test_more_loops_and_depth_fire_and_then_clear_but_more_traffic_does_not(prom
         " The last 15m had 9000 steps and 900 finished run(s); the baseline is 4.0 a run."
     )
     scenario.quiet(LOOPS, 250, 300)
-    scenario.fires(LOOPS, 265, summary, **labels)
+    scenario.fires(LOOPS, 266, summary, **labels)
     scenario.run(promtool)
 
 
 def test_a_spinning_run_fires_in_a_graph_that_never_looped(promtool, scenario):
     """No run ends, and the loop counter is first seen at 1."""
     scenario.graph_series("langgraph_runs_total", counter((230, 3), (40, 0)))
-    spinning = first_seen_at_one(251, until=251) + counter((18, 30), start=31)
+    spinning = first_seen_at_one(251, until=251) + counter((18, 60), start=61)
     scenario.graph_series("langgraph_loop_iterations_total", spinning, graph_node="retry")
     summary = (
         "Graph support works harder than usual."
-        " The last 15m had 151 loops and 0 finished run(s); the baseline is 0.0 a run."
+        " The last 15m had 361 loops and 0 finished run(s); the baseline is 0.0 a run."
     )
     scenario.quiet(LOOPS, 251)
-    scenario.fires(LOOPS, 256, summary, **GRAPH)
+    scenario.fires(LOOPS, 258, summary, **GRAPH)
     scenario.run(promtool)

@@ -24,8 +24,8 @@ def test_one_fault_fires_though_its_series_is_first_seen_at_1(promtool, scenario
     labels = {**DEPLOYMENT, "component": "spans"}
     scenario.series("routewatch_errors_total", first_seen_at_one(5, until=25), **labels)
     summary = "routewatch swallowed 1 fault(s) in spans in job agent in the last 15m."
-    scenario.quiet(FAULTS, 4, 20)
-    scenario.fires(FAULTS, 5, summary, cause="errors", **labels)
+    scenario.quiet(FAULTS, 5, 21)
+    scenario.fires(FAULTS, 6, summary, cause="errors", **labels)
     scenario.run(promtool)
 
 

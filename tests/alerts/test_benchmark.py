@@ -1,0 +1,54 @@
+"""The benchmark's traffic is what it claims to be, and its models describe the rules."""
+
+import numpy as np
+import pytest
+
+from benchmarks.drift import routing_model, traffic
+from benchmarks.drift.experiments import SHIPPED, Trial, delays
+from benchmarks.drift.promtool import MismatchError
+from benchmarks.drift.replay import replays
+from benchmarks.drift.series import WEEK, firing
+from scripts.rules import tuning
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(7)
+
+
+@pytest.mark.programs
+def test_the_models_agree_with_the_rules_at_every_minute(promtool, rng):
+    for replay in replays(5 * 60, rng):
+        assert sum(replay.alerts.values()) > 0
+        replay.test.run(promtool)
+
+
+@pytest.mark.programs
+def test_the_replay_notices_a_model_that_differs(promtool, rng, monkeypatch):
+    monkeypatch.setattr(tuning, "LOOP_MARGIN", tuning.LOOP_MARGIN + 1)
+    _, graph = replays(5 * 60, rng)
+    with pytest.raises(MismatchError, match="model_score"):
+        graph.test.run(promtool)
+
+
+def test_traffic_has_the_stated_mean_and_burstiness(rng):
+    blocks = traffic.decisions(np.full((1, 300 * 2000), 3.0), rng).reshape(-1, 300).sum(axis=1)
+    assert blocks.mean() == pytest.approx(900, rel=0.01)
+    assert blocks.var() / blocks.mean() == pytest.approx(traffic.BURSTINESS, rel=0.1)
+
+
+def test_an_alert_waits_and_then_bridges_a_short_gap():
+    condition = np.array([mark == "x" for mark in "xx.xxx..x.....x"])
+    fires = firing(condition, wait=2, keep=3)
+    assert "".join("x" if on else "." for on in fires) == ".....xxxxxxx..."
+
+
+def test_a_healthy_week_is_quiet(rng):
+    counts = Trial(traffic.Router(12, 1.0, 0.05), 2 * WEEK, rng).healthy
+    assert not any(fires.any() for fires in routing_model.alerts(counts, WEEK).values())
+
+
+def test_a_busy_router_meets_its_delay_targets(rng):
+    table = delays(1, rng)
+    for fault, minutes in zip(traffic.FAULTS, (7, 20, 6, 10, 4), strict=True):
+        assert table.median_delay((fault.title, SHIPPED), 50) <= minutes, fault.title
