@@ -107,7 +107,7 @@ def _parts(thing: Any) -> list[object]:
     if not issubclass(kind, Runnable):
         return [attribute(thing, "__call__")] if callable(thing) and kind is not type else []
     if attribute(thing, "tools_by_name") is not Mark.UNREAD:
-        return list(thing.tools_by_name.values())
+        return [thing.tools_by_name]
     methods = ("_run", "_arun") if issubclass(kind, BaseTool) else ("invoke", "ainvoke")
     return [attribute(thing, name) for name in (*_PARTS, *methods)]
 

@@ -72,12 +72,13 @@ def router_fork(router: Router, branch: Any, nodes: Collection[str]) -> Fork:
     elif several is None and Mark.UNREAD not in returned:
         several = False
     declared = router.routes is not None
+    targets = [*(router.routes or {}).values(), *_known([*sends, *default], nodes)]
     has_fallback = routes.has_default or (router.fallback, router.catch_all) != (None, None)
     return Fork(
         router.source,
         router.name,
         place_of(function),
-        targets=_known([*(router.routes or {}).values(), *sends, *default], nodes),
+        targets=tuple(dict.fromkeys(targets)),
         declared=declared,
         open=not declared or Mark.UNREAD in default,
         optional=several is True and not _always_a_full_list(returned),
@@ -101,7 +102,9 @@ def goto_fork(node: str, spec: Any, gotos: list[object], nodes: Collection[str])
         label for hint in commands for part in get_args(hint) for label in literal_labels(part)
     ]
     gotos = [*gotos, *(value for value in returned if isinstance(value, Sent))]
-    if not gotos and Mark.UNREAD in returned and commands:
+    # LangChain's own nodes are all hinted as Commands, which they use for updates.
+    generic = str(getattr(function, "__module__", "")).startswith("langchain.")
+    if not gotos and Mark.UNREAD in returned and commands and not generic:
         gotos = [Mark.UNREAD]
     declared = [*(spec.ends or hinted)]
     if not declared and not gotos:
@@ -117,7 +120,7 @@ def goto_fork(node: str, spec: Any, gotos: list[object], nodes: Collection[str])
         node,
         COMMAND,
         place_of(function),
-        targets=_known([*targets, *seen], nodes) if declared else (),
+        targets=_known([*declared, *named], nodes) if declared else (),
         declared=bool(declared),
         open=not declared and (unread or bool(set(seen) - {END})),
         optional=not always or lost or Mark.SEVERAL in gotos,
@@ -137,9 +140,8 @@ def _always_a_full_list(returned: list[object]) -> bool:
 
 
 def _known(targets: Iterable[object], nodes: Collection[str]) -> tuple[str, ...]:
-    names = {*map(name_text, nodes), END}
-    texts = (name_text(target) for target in targets if isinstance(target, str))
-    return tuple(dict.fromkeys(text for text in texts if text in names))
+    real = (to for to in targets if isinstance(to, str) and (to in nodes or to == END))
+    return tuple(dict.fromkeys(map(name_text, real)))
 
 
 def _commands(hint: object) -> Iterable[object]:

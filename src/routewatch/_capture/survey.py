@@ -40,7 +40,7 @@ def _survey(
     own_limit, default_limit = _limits(graph)
     limit = outer_limit or own_limit
     nodes = {START: Node(mismatches=mismatches(_edges_from(graph, START), specs))}
-    forks = list(_router_forks(graph))
+    forks = list(_router_forks(graph, specs))
     inner: list[tuple[Any, str]] = []
     for key, spec in specs.items():
         name, function = name_text(key), function_of(spec.runnable)
@@ -80,12 +80,12 @@ def _edges_from(graph: Any, node: str) -> list[str]:
     return sorted(target for source, target in graph.builder.edges if source == node)
 
 
-def _router_forks(graph: Any) -> Iterator[Fork]:
+def _router_forks(graph: Any, specs: dict[str, Any]) -> Iterator[Fork]:
     routers = {(router.source, router.name): router for router in shape_of(graph).structure.routers}
     for source, branches in graph.builder.branches.items():
         for name, branch in branches.items():
             if router := routers.get((name_text(source), name_text(name))):
-                yield router_fork(router, branch, _specs(graph))
+                yield router_fork(router, branch, specs)
 
 
 def _effects(runnable: object, around: frozenset[object]) -> Effects:

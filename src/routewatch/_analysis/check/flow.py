@@ -1,6 +1,6 @@
 """A graph as hops between nodes: what reaches what, and by which cycles."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from routewatch._capture.facts import Facts, Fork, Place
 from routewatch._events.names import END, START
@@ -41,24 +41,21 @@ class Flow:
 
     def after(self, nodes: Iterable[str], within: Collection[str] | None = None) -> set[str]:
         """The nodes that one or more hops lead to."""
-        found: set[str] = set()
-        queue = list(nodes)
-        for node in queue:
-            for target in self.following[node]:
-                if target not in found and (within is None or target in within):
-                    found.add(target)
-                    queue.append(target)
-        return found
+        return _spread(nodes, self.following, self.following if within is None else within)
 
     def cycles(self, within: Collection[str]) -> list[list[str]]:
         """The largest groups of nodes that all lead to one another."""
-        later = {node: self.after([node], within) for node in self.following if node in within}
         groups: list[list[str]] = []
-        grouped: set[str] = set()
-        for node in later:
-            if node in later[node] and node not in grouped:
-                groups.append([n for n in later if n in later[node] and node in later[n]])
-                grouped.update(groups[-1])
+        left = set(within)
+        for node in self.following:
+            if node in left and node in (later := self.after([node], left)):
+                earlier: dict[str, list[str]] = {}
+                for source in later:
+                    for target in self.following[source]:
+                        earlier.setdefault(target, []).append(source)
+                group = _spread([node], earlier, later)
+                groups.append([member for member in self.following if member in group])
+                left -= group
         return groups
 
     def lap(self, group: list[str]) -> list[str]:
@@ -94,3 +91,15 @@ class Flow:
             found.update(new)
             queue += new
         return found
+
+
+def _spread(
+    nodes: Iterable[str], hops: Mapping[str, list[str]], within: Collection[str]
+) -> set[str]:
+    found: set[str] = set()
+    queue = list(nodes)
+    for node in queue:
+        new = [to for to in hops.get(node, ()) if to in within and to not in found]
+        found.update(new)
+        queue += new
+    return found

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 from routewatch._analysis.check.findings import Finding, Steps, listed
 from routewatch._analysis.check.flow import Flow
@@ -94,31 +95,42 @@ def _when_set(flow: Flow, rule: WhenSet) -> Iterator[Finding]:
 
 def _find(flow: Flow, rule: Invariant, goal: Goal) -> Generator[Finding, None, Steps]:
     """Return a run that meets the goal. Without one, yield any reason that there may be one."""
-    if path := search(flow, goal).path:
-        return path
-    wider = search(flow, goal, fan_out=True)
-    if blind := flow.open_among(wider.passed):
+    tried = search(flow, goal)
+    if tried.path:
+        return tried.path
+    if any(fork.several is None for fork in flow.facts.forks):
+        tried = search(flow, goal, fan_out=True)
+    if blind := flow.open_among(tried.passed):
         yield _unknown(flow, rule, f"the routes of {listed(blind)} are undeclared", _DECLARE, blind)
-    elif wider.path:
-        ran = {node for step in wider.path[:-1] for node in step}
+    elif tried.path:
+        ran = {node for step in tried.path[:-1] for node in step}
         forks = [fork for fork in flow.facts.forks if fork.source in ran and fork.several is None]
         vague = [fork.source for fork in forks] or sorted(ran)
         why = f"it breaks if the router of {listed(vague, 'or')} returns several labels at once"
         fix = "Give the router a return hint, and check again."
-        yield replace(_unknown(flow, rule, why, fix, vague), path=wider.path)
-    elif wider.exhausted:
+        yield replace(_unknown(flow, rule, why, fix, vague), path=tried.path)
+    elif tried.exhausted:
         yield _unknown(flow, rule, "the graph has too many paths to try", _WATCHED, [])
     return ()
 
 
 def _broken(flow: Flow, rule: Invariant, how: str, fix: str, path: Steps) -> Finding:
-    fork, place = flow.deciding(node for step in reversed(path[:-1]) for node in step)
+    # Point at the last choice that made the path what it is, else at its last nodes.
+    chosen = [
+        fork
+        for step, following in pairwise(path)
+        for node in step
+        for fork in flow.forks[node]
+        if not fork.prebuilt and not set(following).isdisjoint(fork.targets)
+    ]
+    fork = chosen[-1] if chosen else None
+    places = [flow.facts.nodes[n].place for step in reversed(path) for n in step if n != END]
     return Finding(
         "breakable-invariant",
         flow.facts.graph,
         f"The invariant {rule.name!r} can be broken: {how}.",
         fix,
-        place or flow.deciding(node for node in path[-1] if node != END)[1],
+        fork.place if fork else next(filter(None, places), None),
         source=fork.source if fork else None,
         router=fork.name if fork else None,
         nodes=_nodes(rule),

@@ -14,7 +14,7 @@ from routewatch._analysis.check.flow import Flow
 from routewatch._capture.facts import Fork
 from routewatch._events.names import END, START
 
-_WORK_LIMIT = 50_000
+_WORK_LIMIT = 20_000
 
 
 class Goal(NamedTuple):
