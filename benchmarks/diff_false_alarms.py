@@ -110,7 +110,7 @@ def alarms(before: Traffic, after: Traffic, pairs: int, rng: random.Random) -> C
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure diff's false alarms and its power.")
-    parser.add_argument("--pairs", type=int, default=2000, help="per case; a tenth for power")
+    parser.add_argument("--pairs", type=int, default=1000, help="per case; a tenth for power")
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
     rng = random.Random(args.seed)

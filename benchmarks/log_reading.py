@@ -83,7 +83,7 @@ def measure(words: str, folder: Path) -> str:
     process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
+    if process.returncode not in (0, 1):
         raise SystemExit(f"`{words}` exited with status {process.returncode}")
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     seconds, cpu = time.perf_counter() - began, usage.ru_utime + usage.ru_stime
@@ -106,9 +106,9 @@ def main() -> None:
         subprocess.run(made, check=True)
         template = [json.loads(line) for line in (folder / "template").read_bytes().splitlines()]
         write(folder / "log", repeated(template), args.records)
-        for half in ("half1", "half2"):
-            write(folder / half, repeated(template), args.records // 2)
+        write(folder / "half", repeated(template), args.records // 2)
         write(folder / "distinct", all_distinct(template), args.records)
+        write(folder / "small", repeated(template), len(template))
         with (folder / "log").open("rb") as plain, gzip.open(folder / "log.gz", "wb", 1) as packed:
             shutil.copyfileobj(plain, packed)
 
@@ -118,10 +118,9 @@ def main() -> None:
             "explain log --thread 0-t1",
             "report log",
             "report log.gz -o map.html",
-            "diff half1 half2",
-            "diff log log.gz",
+            "diff half half",
             "report distinct",
-            "diff distinct distinct",
+            "diff distinct small",
         ):
             print(measure(words, folder), flush=True)
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.analysis import agents
-from tests.analysis.support import FIXTURE, command
+from tests.analysis.support import FIXTURE, command, decision, write
 
 
 @pytest.fixture(scope="module")
@@ -89,3 +89,8 @@ def test_a_map_that_cannot_be_written_is_refused_and_the_log_kept(tmp_path, out,
     assert result.status == 2
     assert message in result.err
     assert (tmp_path / "log").read_bytes() == FIXTURE.read_bytes()
+
+
+def test_a_time_with_an_offset_is_shown_in_utc(tmp_path):
+    log = write(tmp_path / "log", [decision("a", time="2026-01-31T15:00:00+05:30")])
+    assert command("report", log).lines[0] == "1 record, 2026-01-31 09:30:00 UTC"

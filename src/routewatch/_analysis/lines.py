@@ -33,20 +33,33 @@ def display_name(path: Path) -> str:
     return "standard input" if path == STDIN else str(path)
 
 
-def lines(path: Path, advance: Callable[[int], None]) -> Iterator[str]:
-    """Yield each line, and tell `advance` of the bytes read. Bad UTF-8 becomes surrogates."""
+def batches(path: Path, advance: Callable[[int], None]) -> Iterator[list[str]]:
+    """Yield the lines, many at a time, and tell `advance` of the bytes read.
+
+    Bytes that are not UTF-8 become surrogates.
+    """
     name = display_name(path)
     try:
         with ExitStack() as stack:
             file = sys.stdin.buffer if path == STDIN else stack.enter_context(path.open("rb"))
-            text = _as_text(file, name, advance)
-            for number, line in enumerate(iter(lambda: text.readline(LINE_LIMIT + 1), ""), 1):
-                if len(line) > LINE_LIMIT and not line.endswith("\n"):
+            stream = _unpacked(file, name, advance)
+            decoder = _decoder(stream.head)
+            done, rest, more = 0, "", True
+            while more:
+                data = stream.read(_BUFFER)
+                more = bool(data)
+                lines = (rest + decoder.decode(data, final=not more)).split("\n")
+                # Only the first can have begun in an earlier read.
+                if len(lines[0]) > LINE_LIMIT:
                     raise LogError(
-                        f"{name}, line {number}: longer than the limit of {LINE_LIMIT:,} "
+                        f"{name}, line {done + 1}: longer than the limit of {LINE_LIMIT:,} "
                         "characters; a decision log has one short record a line"
                     )
-                yield line
+                rest = lines.pop()
+                done += len(lines)
+                yield lines
+            if rest:
+                yield [rest]
     except EOFError:
         raise CutShort from None
     except (gzip.BadGzipFile, zlib.error) as error:
@@ -55,17 +68,20 @@ def lines(path: Path, advance: Callable[[int], None]) -> Iterator[str]:
         raise LogError(f"cannot read {name}: {error.strerror or error}") from None
 
 
-def _as_text(file: Any, name: str, advance: Callable[[int], None]) -> io.TextIOWrapper:
+def _unpacked(file: Any, name: str, advance: Callable[[int], None]) -> "_Sniffed":
     stream = _Sniffed(file, advance)
     if stream.head.startswith(_GZIP):
         stream = _Sniffed(gzip.GzipFile(fileobj=io.BufferedReader(stream)), lambda _: None)
     if kind := _OTHER_ARCHIVES.get(stream.head):
         raise LogError(f"{name} is compressed with {kind}; unpack it, or use gzip")
-    buffer = io.BufferedReader(stream, _BUFFER)
+    return stream
+
+
+def _decoder(head: bytes) -> io.IncrementalNewlineDecoder:
     # Windows PowerShell redirects output as UTF-16.
-    if stream.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return io.TextIOWrapper(buffer, "utf-16", "replace")
-    return io.TextIOWrapper(buffer, "utf-8-sig", "surrogateescape")
+    wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    encoding, errors = ("utf-16", "replace") if wide else ("utf-8-sig", "surrogateescape")
+    return io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), True)
 
 
 class _Sniffed(io.RawIOBase):

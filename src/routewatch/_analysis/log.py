@@ -8,8 +8,8 @@ from itertools import chain, islice
 from pathlib import Path
 
 from routewatch._analysis.errors import LogError
-from routewatch._analysis.lines import STDIN, CutShort, display_name, lines
-from routewatch._analysis.records import EVENTS, Record, well_formed
+from routewatch._analysis.lines import STDIN, CutShort, batches, display_name
+from routewatch._analysis.records import EVENTS, Record, parse, well_formed
 from routewatch._events.names import LOG_VERSION
 
 _OPENING = '{"routewatch":'
@@ -58,7 +58,10 @@ class Log:
         self._advance = advance
 
     def __iter__(self) -> Iterator[Record]:
-        yield from chain.from_iterable(self._oldest_first())
+        return chain.from_iterable(self._files())
+
+    def _files(self) -> Iterator[Iterable[Record]]:
+        yield from self._oldest_first()
         if not self.intake.records:
             raise LogError(self._why_empty())
 
@@ -92,27 +95,39 @@ class Log:
 
 
 def _read(path: Path, intake: Intake, advance: Callable[[int], None]) -> Iterator[Record]:
-    skipped = intake.skipped
+    name, number = display_name(path), 0
     try:
-        for number, line in enumerate(lines(path, advance), 1):
-            for record in _objects(line, skipped):
-                version, event = record.get("routewatch"), record.get("event")
-                if type(version) is int and version > LOG_VERSION:
-                    raise LogError(
-                        f"{display_name(path)}, line {number}: log format version {version} is "
-                        f"newer than this release reads ({LOG_VERSION}); upgrade routewatch"
-                    )
-                if type(version) is not int or version < 1 or type(event) is not str:
-                    skipped.damaged += 1
-                elif event not in EVENTS:
-                    skipped.unknown_event += 1
-                elif well_formed(record):
-                    intake.records += 1
-                    yield record
-                else:
-                    skipped.damaged += 1
+        for lines in batches(path, advance):
+            records = []
+            for line in lines:
+                number += 1
+                try:
+                    records.append(parse(line[line.index(_OPENING) :]))
+                except ValueError:
+                    records += _salvage(line, f"{name}, line {number}", intake.skipped)
+            intake.records += len(records)
+            yield from records
     except CutShort:
-        skipped.damaged += 1
+        intake.skipped.damaged += 1
+
+
+def _salvage(line: str, where: str, skipped: Skipped) -> Iterator[Record]:
+    """The records on a line that does not simply end in one."""
+    for record in _objects(line, skipped):
+        version, event = record.get("routewatch"), record.get("event")
+        if type(version) is int and version > LOG_VERSION:
+            raise LogError(
+                f"{where}: log format version {version} is newer than this release reads "
+                f"({LOG_VERSION}); upgrade routewatch"
+            )
+        if type(version) is not int or version < 1 or type(event) is not str:
+            skipped.damaged += 1
+        elif event not in EVENTS:
+            skipped.unknown_event += 1
+        elif checked := well_formed(record):
+            yield checked
+        else:
+            skipped.damaged += 1
 
 
 def _objects(line: str, skipped: Skipped) -> list[Record]:

@@ -1,100 +1,89 @@
-"""The shape of a record, checked once so that no reader has to distrust a field."""
+"""The shape of a record, checked once so that no reader has to distrust a field.
 
-import math
+pydantic-core, which LangGraph brings along, parses and checks a line in half the time that `json`
+takes only to parse it.
+"""
+
+from collections.abc import Callable
 from typing import Any
+
+from pydantic_core import CoreSchema, SchemaValidator, ValidationError
+from pydantic_core import core_schema as schema
+
+from routewatch._events.names import LOG_VERSION
 
 Record = dict[str, Any]
 
-# For each event, the fields that it cannot do without.
-_REQUIRED = {
-    event: frozenset(("time", "graph", *fields))
-    for event, fields in {
-        "graph": (),
-        "run_start": ("run",),
-        "node": ("node",),
-        "decision": ("source", "router", "label", "target"),
-        "transition": ("source", "target"),
-        "tool_error": ("tool",),
-        "violation": ("invariant",),
-        "run_end": ("run",),
-    }.items()
+_LARGEST = 2**63 - 1
+_TEXT = schema.str_schema(strict=True)
+_FLAG = schema.bool_schema(strict=True)
+_INTEGER = schema.int_schema(strict=True)
+_COUNT = schema.int_schema(strict=True, ge=0, le=_LARGEST)
+_NUMBER = schema.float_schema(strict=True, allow_inf_nan=False)
+_TEXT_MAP = schema.dict_schema(_TEXT, _TEXT)
+
+
+def _object(required: str, optional: str = "", **typed: CoreSchema) -> CoreSchema:
+    """Fields are text unless `typed` says otherwise. Unknown ones are dropped."""
+    needed = required.split()
+    fields = dict.fromkeys((*needed, *optional.split()), _TEXT) | typed
+    return schema.typed_dict_schema(
+        {key: schema.typed_dict_field(kind, required=key in needed) for key, kind in fields.items()}
+    )
+
+
+def _event(required: str, optional: str = "", **typed: CoreSchema) -> CoreSchema:
+    return _object(
+        f"routewatch event time graph {required}",
+        f"run thread_id trace_id checkpoint_id checkpoint_ns {optional}",
+        routewatch=schema.int_schema(strict=True, ge=1, le=LOG_VERSION),
+        step=_INTEGER,
+        **typed,
+    )
+
+
+_EVENTS = {
+    "graph": _event(
+        "",
+        nodes=schema.list_schema(_TEXT),
+        edges=schema.list_schema(schema.list_schema(_TEXT, min_length=2, max_length=2)),
+        routers=schema.list_schema(
+            _object("source router", "fallback catch_all", routes=_TEXT_MAP)
+        ),
+        subgraphs=_TEXT_MAP,
+    ),
+    "run_start": _event("run", "parent_run parent_node", resumed=_FLAG, recursion_limit=_INTEGER),
+    "node": _event("node", loop=_FLAG, cached=_FLAG),
+    "decision": _event(
+        "source router label target",
+        evidence=schema.dict_schema(_TEXT, schema.union_schema([_TEXT, _FLAG, _INTEGER, _NUMBER])),
+        fallback=_object("reason action", "raw_label nearest_route error"),
+    ),
+    "transition": _event("source target", count=_COUNT),
+    "tool_error": _event("tool", "node"),
+    "violation": _event("invariant", "node"),
+    "run_end": _event("run", "outcome error", steps=_COUNT, loops=_COUNT, seconds=_NUMBER),
 }
-EVENTS = frozenset(_REQUIRED)
+EVENTS = frozenset(_EVENTS)
 
-_TEXT_FIELDS = """
-    time graph run thread_id trace_id checkpoint_id checkpoint_ns parent_run parent_node node
-    source router label target tool invariant outcome error
-"""
-_TYPES: dict[str, type] = {
-    **dict.fromkeys(_TEXT_FIELDS.split(), str),
-    **dict.fromkeys(("step", "count", "steps", "loops", "recursion_limit"), int),
-    **dict.fromkeys(("resumed", "loop", "cached"), bool),
-    **dict.fromkeys(("evidence", "fallback", "subgraphs"), dict),
-    **dict.fromkeys(("nodes", "edges", "routers"), list),
-}
-_LARGEST_COUNT = 2**63
+_VALIDATOR = SchemaValidator(schema.tagged_union_schema(dict(_EVENTS.items()), "event"))
+
+# Raises `ValueError` unless the text is exactly one well-formed record.
+parse: Callable[[str], Record] = _VALIDATOR.validate_json
 
 
-def well_formed(record: Record) -> bool:
-    """Whether a record of a known event has the documented fields. Drops those that are null."""
-    if None in record.values():
-        for key in [key for key, value in record.items() if value is None]:
-            del record[key]
-    for key, value in record.items():
-        if key in _TYPES and type(value) is not _TYPES[key]:
-            return False
-    event = record["event"]
-    if not record.keys() >= _REQUIRED[event]:
-        return False
-    check = _CHECKS.get(event)
-    return check is None or check(record)
+def well_formed(candidate: Record) -> Record | None:
+    """The record in a parsed object, if it is one. A null field counts as left out."""
+    try:
+        record: Record = _VALIDATOR.validate_python(
+            {key: _present(value) for key, value in _present(candidate).items()}
+        )
+    except ValidationError:
+        return None
+    return record
 
 
-def _decision(record: Record) -> bool:
-    if not all(map(_is_scalar, record.get("evidence", {}).values())):
-        return False
-    fallback = record.get("fallback")
-    return fallback is None or (
-        _all_text(fallback.get(key) for key in ("reason", "action"))
-        and _all_text(fallback.get(key, "") for key in ("raw_label", "nearest_route", "error"))
-    )
-
-
-def _transition(record: Record) -> bool:
-    return bool(0 < record.get("count", 1) < _LARGEST_COUNT)
-
-
-def _run_end(record: Record) -> bool:
-    amounts = (record.get(key, 0) for key in ("steps", "loops", "seconds"))
-    return all(type(n) in (int, float) and 0 <= n < _LARGEST_COUNT for n in amounts)
-
-
-def _graph(record: Record) -> bool:
-    return (
-        _all_text(record.get("nodes", ()))
-        and _all_text(record.get("subgraphs", {}).values())
-        and all(type(e) is list and len(e) == 2 and _all_text(e) for e in record.get("edges", ()))
-        and all(map(_is_router, record.get("routers", ())))
-    )
-
-
-def _is_router(router: object) -> bool:
-    if not isinstance(router, dict):
-        return False
-    routes = router.get("routes", {})
-    return (
-        _all_text((router.get("source"), router.get("router")))
-        and isinstance(routes, dict)
-        and _all_text(routes.values())
-    )
-
-
-def _is_scalar(value: object) -> bool:
-    return math.isfinite(value) if type(value) is float else type(value) in (str, int, bool)
-
-
-def _all_text(values: Any) -> bool:
-    return all(type(value) is str for value in values)
-
-
-_CHECKS = {"decision": _decision, "transition": _transition, "run_end": _run_end, "graph": _graph}
+def _present(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: item for key, item in value.items() if item is not None}
+    return value

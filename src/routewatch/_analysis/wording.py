@@ -1,6 +1,7 @@
 """How numbers and reserved names read, the same in the terminal and on the page."""
 
 import json
+from datetime import UTC, datetime
 
 from routewatch._events import names
 from routewatch._events.text import Scalar, printable
@@ -52,8 +53,12 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 
 def moment(time: str) -> str:
-    """A record's time, to the second."""
-    return printable(time[:19].replace("T", " "))
+    """A record's time in UTC, to the second."""
+    try:
+        when = datetime.fromisoformat(time)
+        return f"{when.astimezone(UTC) if when.tzinfo else when:%Y-%m-%d %H:%M:%S}"
+    except (ValueError, OverflowError):
+        return printable(time[:32])
 
 
 def period(first: str, last: str) -> str:

@@ -118,7 +118,8 @@ def _ring(arrow: Arrow, box: Point, label: Point, direction: str) -> list[Point]
         ]
         for sign in (1, -1)
     ]
-    return [point[::order] for point in (*half[0], half[0][-1], half[1][-1], *half[1][::-1])]
+    ring = [*half[0], half[0][-1], half[1][-1], *half[1][::-1]]
+    return ring if direction == "LR" else [(b, a) for a, b in ring]
 
 
 def _dot(diagram: Diagram, direction: str, effort: str) -> Iterator[str]:
