@@ -78,5 +78,5 @@ def _hub(to: Destinations, environment: _environment.Environment) -> Hub:
 def _langgraph_version() -> str:
     try:
         return metadata.version("langgraph")
-    except metadata.PackageNotFoundError:
+    except Exception:  # Not installed as a package, or a server forbids reading files here.
         return "unknown"

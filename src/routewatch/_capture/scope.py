@@ -23,6 +23,9 @@ class Scope:
         """Take over the reporting of a `router`-wrapped call, or leave it to the router."""
         return False
 
+    def step_aside(self, graph: object) -> None:
+        """The hooks are about to report a call of `graph`, so this scope must not."""
+
 
 class RunScope(Scope):
     """A run that `drive` or `adrive` takes from its start to its end."""

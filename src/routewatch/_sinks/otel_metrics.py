@@ -104,6 +104,13 @@ class OtelBackend(ForkAware):
             if metric.kind == "counter":
                 for value in self._values[metric.name].values():
                     value[0] = 0
+        self._zeroed.clear()
+        # The SDK holds the histograms and the fallback counter, and has no public way to forget.
+        consumer = getattr(self.provider(), "_measurement_consumer", None)
+        for storage in getattr(consumer, "_reader_storages", {}).values():
+            held = getattr(storage, "_instrument_view_instrument_matches", {})
+            for instrument in [i for i in held if i.instrumentation_scope.name == "routewatch"]:
+                del held[instrument]
 
 
 _default: list[OtelBackend] = []

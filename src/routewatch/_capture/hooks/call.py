@@ -12,7 +12,7 @@ from routewatch._capture import evidence
 from routewatch._capture.hooks.gotos import Hops, refused_goto, resolve_gotos
 from routewatch._capture.hooks.observer import Observer
 from routewatch._capture.hooks.plan import Plan
-from routewatch._capture.scope import RunScope, error_name, outcome_of
+from routewatch._capture.scope import RunScope, current, error_name, outcome_of
 from routewatch._events import names
 from routewatch._events.invariants import Referee
 from routewatch._events.records import (
@@ -65,6 +65,8 @@ class Call(RunScope):
 
     def open(self) -> None:
         self._began = perf_counter()
+        if (outer := current.get()) is not None:
+            outer.step_aside(self.graph)
         self.plan.declare(self.observer, self.run.graph)
         self.reporter.emit(self.run, Opened())
         self.context = self.run.context
@@ -94,12 +96,11 @@ class Call(RunScope):
         with self._lock:
             tally = self._tally
             bit = tally.bit(node)
-            if task.path[0] == "__pregel_pull":
-                ancestry = self._ancestry.pop(node, 0)
-            elif (failure := task.config["configurable"].get("__pregel_node_error")) and (
-                "node_error_handler" in task.path
-            ):
+            if "node_error_handler" in task.path[2:]:
+                failure = task.config["configurable"]["__pregel_node_error"]
                 ancestry = self._hand_over(name_text(failure.node), node)
+            elif task.path[0] == "__pregel_pull":
+                ancestry = self._ancestry.pop(node, 0)
             else:
                 ancestry = self._ancestry.get((node, id(task.input)), 0)
             self._accounted[task.id] = ancestry | bit
@@ -179,7 +180,8 @@ class Call(RunScope):
         if self._command is not None and self.plan.has_start:
             hops = Hops()
             self._command_routed(resolve_gotos([self._command], self.plan, hops))
-            if hops.pulls or hops.sends:
+            # On a fresh run these hops are the `__start__` task's.
+            if resumed:
                 self._hop(names.START, 0, hops.pulls, hops.sends)
 
     def _never_ticked(self, error: BaseException | None) -> None:

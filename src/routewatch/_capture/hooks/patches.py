@@ -16,7 +16,6 @@ from routewatch._capture.hooks.observer import Observer, marked
 from routewatch._capture.hooks.task import Task
 from routewatch._capture.scope import adrive, current, drive, leave
 from routewatch._capture.shape import OBSERVER, own_name
-from routewatch._capture.updates.watch import Watch
 from routewatch._events import names
 from routewatch._events.records import Run
 
@@ -172,8 +171,6 @@ class _StreamHook:
             return stream
         try:
             call = _call(graph, args[0] if args else kwargs.get("input"), observer, own, parent)
-            if isinstance(scope, Watch):
-                scope.step_aside(graph)
             return self._driver(stream, call)
         except Exception as fault:
             observer.reporter.fault("capture", fault)

@@ -20,7 +20,7 @@ class ToolUse(NamedTuple):
     call: object
     """Held so that its identity, by which a retry is known, stays its own."""
     record: Routed
-    failed: bool
+    failures: int
     error: BaseException | None
 
 
@@ -101,9 +101,9 @@ class Task(Scope):
 
     def _report_tools(self, error: BaseException | None) -> None:
         calls, self.tools = self.tools, {}
-        for _, record, failed, cause in calls.values():
+        for _, record, failures, cause in calls.values():
             self._emit_lost(record, cause, error)
-            if failed:
+            for _ in range(failures):
                 self.call.emit(ToolFailed(self.node, record.choices[0].route))
 
     def _emit_lost(

@@ -73,5 +73,5 @@ class _ToolCall:
         record = Routed(task.node, names.TOOLS, [choice], self._chosen_ns)
         # Some providers give parallel calls one id, so only the same call object is a retry.
         earlier = task.tools.get(id(self._call))
-        failed = failed or (earlier is not None and earlier.failed)
-        task.tools[id(self._call)] = ToolUse(self._call, record, failed, error)
+        failures = failed + (earlier.failures if earlier else 0)
+        task.tools[id(self._call)] = ToolUse(self._call, record, failures, error)

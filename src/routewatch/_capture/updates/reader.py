@@ -2,14 +2,15 @@
 
 The stream has one chunk per task and no step boundaries, so each name is tested against the
 graph's structure: it belongs to the current step, or opens the next. Where both readings hold, or
-neither does, the run's depth and loop count are unknown, and the hops in doubt are not counted.
+neither does, the run's depth and loop count are unknown, and from there on only the hops that are
+certain without knowing the step are counted.
 """
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import reduce
-from operator import and_
+from operator import and_, or_
 from typing import NamedTuple
 
 from routewatch._events import names
@@ -83,6 +84,9 @@ class Reader:
         self._may_wait = {node for node, n in entries.items() if n > 1 and self._drawn}
         self._waiting: dict[str, int] = {}
         self._deferred: set[str] = set()
+        self._lost = False
+        self._doubtful = 0
+        """Nodes that may or may not be among the ancestors of some node that ran."""
         self._told: dict[tuple[str, str], deque[Told]] = defaultdict(deque)
         self._now: _Step | None = None
         self._next = _Step()
@@ -144,7 +148,12 @@ class Reader:
                 return self._advance(node)
             leaves = [source for source in now.seen if self._has_no_way_out(source)]
             alone = not now.open or len(now.seen) == 1
-            if len(leaves) == 1 and alone and all(o.router.source == node for o in here):
+            if (
+                len(leaves) == 1
+                and alone
+                and not self._lost
+                and all(o.router.source == node for o in here)
+            ):
                 return self._follow_undeclared(now, leaves[0], node)
         return now if here or now.open else self._lose_track()
 
@@ -172,7 +181,7 @@ class Reader:
         return self._advance(node)
 
     def _lose_track(self) -> _Step:
-        self.sure = False
+        self.sure, self._lost = False, True
         if self._now is not None and not self._drawn:
             self._end(self._now)
         return self._reopen()
@@ -191,7 +200,8 @@ class Reader:
         if options and not step.due(node):
             ancestry |= reduce(and_, options)
         loop = bool(ancestry & bit)
-        self.sure &= loop or not any(option & bit for option in options)
+        self._doubtful |= reduce(or_, options, 0) & ~ancestry
+        self.sure &= loop or not self._doubtful & bit
         step.passed_on[node] = ancestry | bit
         if not quietly:
             self.tally.visit(node, loop)
@@ -209,8 +219,9 @@ class Reader:
                 pulls |= told.pulls
                 sends += told.sends
             else:
-                origin = _Origin(router, self._targets(router), ancestry)
-                following.origins.setdefault(key, origin).calls += counted
+                # With the step boundaries lost, so is which router led to which node.
+                origin = _Origin(router, self._targets(router), 0 if self._lost else ancestry)
+                following.origins.setdefault(key, origin).calls += counted and not self._lost
         for target in pulls - {names.END}:
             if self._arrives(node, target) and target not in self._structure.deferred:
                 following.pulls.add(target)

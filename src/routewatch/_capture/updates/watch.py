@@ -157,7 +157,6 @@ class Watch(RunScope):
         self._open(structure)
 
     def step_aside(self, graph: Any) -> None:
-        """The hooks report this graph, so the stream must not count it again."""
         self._hooked.add(identity(graph))
 
     def saw(self, chunk: object) -> None:

@@ -1,0 +1,172 @@
+import json
+import logging
+import os
+import signal
+import stat
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from langgraph.checkpoint.memory import InMemorySaver
+
+import routewatch
+from tests.support.graphs import branch, build, by_intent, spin, thread
+from tests.support.process import run_python
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "decisions.jsonl"
+
+
+def records(path, event=None):
+    found = map(json.loads, path.read_text().splitlines())
+    return [record for record in found if event in (None, record["event"])]
+
+
+def test_a_run_from_start_to_end(seen, path):
+    graph = branch(by_intent, {"질문": "b"}).compile(InMemorySaver())
+    seen.instrument(graph, log=path, evidence=["intent"]).invoke({"intent": "질문"}, thread("t1"))
+    assert [record["event"] for record in records(path)] == [
+        *("graph", "run_start", "transition", "node", "decision", "transition"),
+        *("node", "transition", "run_end"),
+    ]
+    (decision,) = records(path, "decision")
+    assert (
+        decision.items() >= {"thread_id": "t1", "step": 1, "label": "질문", "target": "b"}.items()
+    )
+    assert decision["evidence"] == {"intent": "질문"}
+    assert decision["trace_id"] == f"{seen.span('route').context.trace_id:032x}"
+    fork = {"configurable": {"thread_id": "t1", "checkpoint_id": decision["checkpoint_id"]}}
+    assert graph.get_state(fork).next == ("a",)
+    last = graph.get_state(thread("t1")).config["configurable"]["checkpoint_id"]
+    assert records(path, "run_end")[0]["checkpoint_id"] == last
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
+def test_checkpoints_that_are_never_saved_are_not_named(seen, path):
+    app = seen.instrument(spin(2).compile(InMemorySaver()), log=path)
+    app.invoke({}, thread(), durability="exit")
+    assert [r["event"] for r in records(path) if "checkpoint_id" in r] == ["run_end"]
+
+
+def test_a_subgraphs_run_names_its_parent(seen, path):
+    seen.instrument(build("> sub", sub=spin(1).compile()).compile(), log=path).invoke({})
+    parent, child = records(path, "run_start")
+    assert (child["graph"], child["parent_run"], child["parent_node"]) == (
+        "g/sub",
+        parent["run"],
+        "sub",
+    )
+
+
+def test_escapes_and_line_breaks_stay_text(seen, path):
+    label = "\x1b[31m\n\u2028\x9b\u202e"
+    seen.instrument(branch(by_intent).compile(), log=path).invoke({"intent": label})
+    assert all(line.isprintable() for line in path.read_text().split("\n"))
+    assert records(path, "decision")[0]["fallback"]["raw_label"] == label
+
+
+def test_a_process_killed_outright_loses_no_decision(path):
+    code = """
+        import os, routewatch
+        from tests.support.graphs import branch, by_intent
+        graph = branch(by_intent, b=lambda state: os.kill(os.getpid(), 9)).compile()
+        routewatch.instrument(graph).invoke({"intent": "b"})
+    """
+    assert run_python(code, check=False, ROUTEWATCH_LOG=str(path)).returncode == -signal.SIGKILL
+    assert [record["event"] for record in records(path)[-3:]] == ["decision", "transition", "node"]
+
+
+def test_threads_and_forked_processes_share_a_file(path):
+    code = """
+        import os, routewatch
+        from concurrent.futures import ThreadPoolExecutor
+        from tests.support.graphs import spin
+        app = routewatch.instrument(spin(5).compile(), evidence=["intent"])
+        children = [os.fork(), os.fork()]
+        list(ThreadPoolExecutor(4).map(app.invoke, [{"intent": "x" * 250}] * 10))
+        for child in children[all(children) - 1 :]:
+            child and os.waitpid(child, 0)
+    """
+    run_python(code, ROUTEWATCH_LOG=str(path))
+    assert list(Counter(r["run"] for r in records(path, "decision")).values()) == [5] * 40
+
+
+@pytest.mark.parametrize("how", ["rename", "rename and create", "copy and truncate"])
+def test_after_a_rotation_the_new_file_stands_alone(seen, path, how):
+    app, rotated = seen.instrument(spin(2).compile(), log=path), path.with_suffix(".1")
+    app.invoke({})
+    if how == "copy and truncate":
+        rotated.write_bytes(path.read_bytes())
+        os.truncate(path, 0)
+    else:
+        path.rename(rotated)
+        if how == "rename and create":
+            path.touch(0o644)
+    app.invoke({})
+    assert [r["event"] for r in records(path)] == [r["event"] for r in records(rotated)]
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
+def test_a_full_disk_costs_counted_records_and_never_a_run(lenient, path):
+    code = """
+        import os, resource, routewatch, prometheus_client
+        from tests.support.graphs import spin
+        app = routewatch.instrument(spin(3).compile())
+        resource.setrlimit(resource.RLIMIT_FSIZE, (700, -1))
+        assert app.invoke({})["n"] == 3
+        resource.setrlimit(resource.RLIMIT_FSIZE, (-1, -1))
+        app.invoke({})
+        print(prometheus_client.REGISTRY.get_sample_value("routewatch_errors_total", {"component": "log"}))
+    """
+    lost = float(run_python(code, ROUTEWATCH_LOG=str(path)).stdout)
+    lines = path.read_text().splitlines()
+    whole = [json.loads(line) for line in lines if line.endswith("}")]
+    assert len(lines) - len(whole) == 1
+    assert lost == 2 * 12 - sum(record["event"] != "graph" for record in whole) > 0
+
+
+def test_a_torn_line_left_by_another_process_spoils_nothing_more(seen, path):
+    path.write_text('{"routewatch":1,"ev')
+    seen.instrument(spin(1).compile(), log=path).invoke({})
+    assert json.loads(path.read_text().splitlines()[1])["event"] == "graph"
+
+
+def test_a_pipe_that_nobody_reads_never_blocks_a_run(lenient, seen, path):
+    os.mkfifo(path)
+    app = seen.instrument(spin(300).compile(), log=path)
+    assert app.invoke({}, {"recursion_limit": 999})["n"] == 300
+    assert seen.faults()["log"] > 0
+
+
+def test_graphs_with_different_sinks_share_a_file(seen, path):
+    graph = spin(2).compile()
+    apps = [seen.instrument(graph, log=path), routewatch.instrument(graph, name="g", log=str(path))]
+    list(ThreadPoolExecutor(4).map(lambda app: app.invoke({}), apps * 10))
+    assert len(records(path, "run_end")) == 20
+
+
+def test_records_can_go_to_a_logger(seen, caplog):
+    seen.instrument(spin(1).compile(), log=logging.getLogger("audit")).invoke({})
+    assert [json.loads(record.getMessage())["event"] for record in caplog.records][-1] == "run_end"
+
+
+@pytest.mark.parametrize(
+    "set_up", ["", "logging.basicConfig(stream=sys.stdout, format='%(message)s')"]
+)
+def test_logging_reaches_stdout_once_with_or_without_handlers(set_up):
+    code = f"""
+        import logging, sys, routewatch
+        from tests.support.graphs import spin
+        app = routewatch.instrument(spin(1).compile())
+        {set_up}
+        app.invoke({{}})
+    """
+    lines = run_python(code, ROUTEWATCH_LOG="logging").stdout.splitlines()
+    assert [json.loads(line)["event"] for line in lines].count("decision") == 1
+
+
+def test_a_path_that_cannot_be_written_raises_at_set_up(tmp_path):
+    with pytest.raises(FileNotFoundError, match="a folder that exists"):
+        routewatch.instrument(spin(1).compile(), log=tmp_path / "missing" / "log")

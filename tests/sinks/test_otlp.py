@@ -1,0 +1,120 @@
+import threading
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+import pytest
+from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+import routewatch
+from routewatch._events.catalogue import METRICS
+from tests.support import collector
+from tests.support.graphs import spin
+from tests.support.process import run_python
+from tests.support.servers import eventually, free_port
+
+JOB = """
+import os, routewatch
+from tests.support.graphs import branch, by_intent
+
+app = routewatch.instrument(branch(by_intent).compile(), name="job")
+routewatch.export_otlp(os.environ.get("ENDPOINT"))
+app.invoke({"intent": "b"})
+app.invoke({"intent": "B"})
+"""
+
+
+@pytest.mark.parametrize("endpoint", ["ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT"])
+@pytest.mark.parametrize(
+    ("receiver", "variables"),
+    [(collector.over_grpc, {"OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"}), (collector.over_http, {})],
+    ids=["grpc", "http"],
+)
+def test_a_short_job_delivers_spans_and_metrics_when_it_exits(receiver, variables, endpoint):
+    with receiver() as received:
+        run_python(JOB, **variables, **{endpoint: received.url})
+    assert sorted(span.name for span in received.spans) == [
+        *["invoke_workflow job"] * 2,
+        *["route a"] * 2,
+    ]
+    assert received.total("langgraph.route.decisions", route="b") == 1
+    assert received.total("langgraph.runs", outcome="completed") == 2
+    (steps,) = received.find("langgraph.run.steps")
+    assert (steps.sum, list(steps.explicit_bounds)[:4]) == (3, [0, 1, 2, 3])
+    (dropped,) = received.find("langgraph.route.fallbacks", action="dropped")
+    assert dropped.exemplars[0].trace_id in {span.trace_id for span in received.spans}
+    assert [p.as_int for p in received.find("langgraph.route.fallbacks", action="raised")] == [0, 0]
+    assert received.total("routewatch.info") == 1
+    assert {name for name, *_ in received.points} <= {metric.otel_name for metric in METRICS}
+
+
+def test_a_provider_that_is_already_set_is_kept():
+    own = """
+from opentelemetry import trace
+from tests.support.telemetry import tracing
+provider, exporter = tracing()
+trace.set_tracer_provider(provider)
+"""
+    with collector.over_http() as received:
+        done = run_python(
+            own + JOB + "print(len(exporter.get_finished_spans()))", ENDPOINT=received.url
+        )
+    assert (done.stdout, received.spans) == ("4\n", [])
+    assert "Overriding" not in done.stderr
+    assert received.total("langgraph.runs") == 2
+
+
+def test_a_forked_child_reports_only_its_own_counts():
+    fork = """
+import sys
+if os.fork() == 0:
+    app.invoke({"intent": "b"})
+    sys.exit()
+os.wait()
+"""
+    with collector.over_http() as received:
+        run_python(JOB + fork, ENDPOINT=received.url, OTEL_TRACES_EXPORTER="none")
+    assert received.total("langgraph.runs") == 3
+    assert received.total("langgraph.route.fallbacks") == 1
+    assert sum(point.count for point in received.find("langgraph.run.steps")) == 3
+
+
+def test_mistakes_are_named(monkeypatch):
+    with pytest.raises(ValueError, match="takes a URL"):
+        routewatch.export_otlp("localhost:4317")
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "carrier-pigeon")
+    with pytest.raises(ValueError, match=r"OTEL_EXPORTER_OTLP_PROTOCOL.*grpc or http/protobuf"):
+        routewatch.export_otlp()
+
+
+@pytest.mark.parametrize("trouble", ["down", "slow", "refusing"])
+def test_a_collector_in_trouble_never_holds_up_a_run(seen, trouble):
+    hold = threading.Event()
+    receiver = {
+        "down": lambda: nullcontext(
+            SimpleNamespace(url=f"http://127.0.0.1:{free_port()}", requests=1)
+        ),
+        "slow": lambda: collector.over_http(hold=hold),
+        "refusing": lambda: collector.over_http(status=403),
+    }[trouble]
+    timeout = 600 if trouble == "slow" else 0.2
+    with receiver() as received:
+        tracing = TracerProvider(shutdown_on_exit=False)
+        spans = OTLPSpanExporter(f"{received.url}/v1/traces", timeout=timeout)
+        tracing.add_span_processor(BatchSpanProcessor(spans, 16, 5, 8))
+        counts = OTLPMetricExporter(f"{received.url}/v1/metrics", timeout=timeout)
+        metering = MeterProvider(
+            [PeriodicExportingMetricReader(counts, 50)], shutdown_on_exit=False
+        )
+        graph = spin(5).compile()
+        app = routewatch.instrument(graph, tracer_provider=tracing, meter_provider=metering)
+        app.invoke({})
+        eventually(lambda: received.requests, "an export")
+        assert [app.invoke({}) for _ in range(10)] == [graph.invoke({})] * 10
+        hold.set()
+        tracing.shutdown()
+        metering.shutdown()

@@ -1,0 +1,126 @@
+from dataclasses import dataclass
+from decimal import Decimal
+from enum import Enum
+
+import pytest
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import END
+from langgraph.types import Command
+from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
+from opentelemetry.trace import StatusCode
+
+from tests.support.graphs import attempt, both_ways, branch, build, by_intent, spin, thread
+from tests.support.telemetry import Telemetry
+
+
+@both_ways
+def test_the_tree_and_its_attributes(seen, invoke):
+    tracer = seen.tracer_provider.get_tracer("app")
+    graph = branch(by_intent, {"question": "b"}, b=lambda s: tracer.start_span("inside").end())
+    app = seen.instrument(graph.compile(InMemorySaver()), evidence=["intent"])
+    with tracer.start_as_current_span("request") as request:
+        attempt(getattr(app, invoke), {"intent": "question"}, thread("t1", recursion_limit=9))
+    run, route = seen.span("invoke_workflow g"), seen.span("route a")
+    assert run.parent.span_id == request.context.span_id
+    assert route.parent.span_id == seen.span("inside").parent.span_id == run.context.span_id
+    assert run.start_time <= route.start_time <= route.end_time <= seen.span("inside").start_time
+    assert dict(run.attributes) == {
+        "gen_ai.operation.name": "invoke_workflow",
+        "gen_ai.agent.name": "g",
+        "gen_ai.conversation.id": "t1",
+        "langgraph.run.outcome": "completed",
+        "langgraph.run.steps": 2,
+        "langgraph.run.recursion_limit": 9,
+        "langgraph.run.loops": 0,
+        "langgraph.run.path": ("a", "b"),
+    }
+    assert dict(route.attributes) == {
+        "langgraph.graph": "g",
+        "langgraph.step": 1,
+        "langgraph.route.source": "a",
+        "langgraph.route.router": "by_intent",
+        "langgraph.route.label": "question",
+        "langgraph.route.target": "b",
+        "langgraph.route.evidence.intent": "question",
+    }
+
+
+def test_no_state_is_recorded_unless_named_not_even_through_an_exception(seen):
+    def leaky(state):
+        raise ValueError(state["intent"])
+
+    attempt(seen.instrument(branch(leaky).compile()).invoke, {"intent": "secret"})
+    assert [span.status.status_code for span in seen.spans()] == [StatusCode.ERROR] * 2
+    assert "secret" not in "".join(span.to_json() for span in seen.spans())
+    assert "gen_ai.conversation.id" not in seen.span("invoke_workflow").attributes
+
+
+@dataclass
+class Verdict:
+    label: str
+
+
+@pytest.mark.parametrize(
+    ("value", "key", "recorded"),
+    [
+        (0.5, "intent", 0.5),
+        (False, "intent", False),
+        (None, "intent", "None"),
+        (float("nan"), "intent", "nan"),
+        (2**70, "intent", str(2**70)),
+        (Decimal("1.50"), "intent", "1.50"),
+        (Enum("Kind", {"A": "a"}).A, "intent", "a"),
+        ("x" * 999, "intent", "x" * 255 + "…"),
+        (list(range(10**5)), "intent", "[0, 1, 2, 3, 4, 5, 6, 7, …]"),
+        ({"a": [1], "b": "c"}, "intent", "{'a': <list>, 'b': 'c'}"),
+        (Verdict("yes"), "intent", "<Verdict>"),
+        (Verdict("yes"), "intent.label", "yes"),
+        ("text", "other", "__missing__"),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_evidence_is_bounded(seen, value, key, recorded):
+    seen.instrument(branch(lambda state: "b").compile(), evidence=[key]).invoke({"intent": value})
+    assert seen.span("route").attributes[f"langgraph.route.evidence.{key}"] == recorded
+
+
+def test_a_gotos_evidence_prefers_its_own_update(seen):
+    graph = build("> a", a=lambda state: Command(goto=END, update={"n": 2})).compile()
+    seen.instrument(graph, evidence=["n", "intent"]).invoke({"n": 1, "intent": "x"})
+    attributes = seen.span("route").attributes
+    assert [attributes[f"langgraph.route.evidence.{key}"] for key in ("n", "intent")] == [2, "x"]
+
+
+def test_hidden_labels_stay_out_of_spans_warnings_and_the_log(seen, monkeypatch, caplog, tmp_path):
+    monkeypatch.setenv("ROUTEWATCH_HIDE_RAW_LABELS", "True ")
+    graph = branch(by_intent, {"question": "b"}).compile()
+    app = seen.instrument(graph, evidence=["intent"], log=tmp_path / "log")
+    attempt(app.invoke, {"intent": "secret question " * 30})
+    written = [*(s.to_json() for s in seen.spans()), caplog.text, (tmp_path / "log").read_text()]
+    assert all("secret" not in text and "question" in text for text in written[:1] + written[2:])
+    assert "secret" not in written[1]
+
+
+def test_a_sampled_fallback_has_an_exemplar_and_an_unsampled_one_still_counts():
+    for options, sampled in (({}, True), ({"sampler": ALWAYS_OFF}, False)):
+        seen = Telemetry.fresh(**options)
+        seen.instrument(branch(lambda state: "x").compile()).invoke({})
+        exemplars = [s.exemplar for f in seen.registry.collect() for s in f.samples if s.exemplar]
+        assert [e.labels["trace_id"] for e in exemplars] == [
+            f"{span.context.trace_id:032x}" for span in seen.spans("route")
+        ]
+        assert len(exemplars) == sampled
+        assert seen.fallbacks() == {("unknown_route", "dropped"): 1}
+
+
+def test_a_ten_thousand_step_run_is_capped_without_losing_its_fallback(seen):
+    builder = spin(10_000)
+    builder.add_conditional_edges("spin", lambda state: "lost" if state["n"] == 9_000 else [])
+    assert seen.instrument(builder.compile()).invoke({}, {"recursion_limit": 10_001})["n"] == 10_000
+    assert seen.depth() == (10_000, 9_999)
+    assert seen.total("langgraph_route_decisions_total") == 20_000
+    labels = [span.attributes["langgraph.route.label"] for span in seen.spans("route")]
+    assert (len(labels), labels[-1]) == (501, "__unknown__")
+    run = seen.span("invoke_workflow").attributes
+    assert run["langgraph.run.spans_dropped"] == 20_000 - 501
+    assert (len(run["langgraph.run.path"]), run["langgraph.run.path"][48]) == (65, "… 9936 more")
