@@ -53,9 +53,10 @@ class Replay:
         firing = 'sum without (alertstate, severity) (ALERTS{alertstate="firing"})'
         for shipped, model in ((score, "model_score"), (firing, "model_alert")):
             close = f"abs({shipped} - {model}) < {TOLERANCE}"
-            differing = f"count_over_time((({shipped} or {model}) unless {close})"
-            query = f"{differing}[{self._minutes}m:1m])"
-            self.test.expect_value(query, self._minutes - 1, None)
+            differing = f"count_over_time((({shipped} or {model}) unless {close})[1h:1m])"
+            # An hour at a time, because promtool caps the samples of one query.
+            for minute in range(self._minutes - 1, -1, -60):
+                self.test.expect_value(differing, minute, None)
 
 
 def replays(minutes: int, rng: np.random.Generator) -> Iterator[Replay]:
