@@ -85,7 +85,7 @@ def test_strict_mode_raises_our_faults(seen):
         "_loop.PregelLoop.step_on = _loop.PregelLoop.tick; del _loop.PregelLoop.tick\n"
         "_loop.SyncPregelLoop.tick = _loop.PregelLoop.step_on",
         "route = _branch.BranchSpec._route\n"
-        "_branch.BranchSpec._route = lambda self, value, config, **k: route(self, value, config, **k)",
+        "_branch.BranchSpec._route = lambda self, x, config, **k: route(self, x, config, **k)",
     ],
     ids=["a name is gone", "a signature differs"],
 )

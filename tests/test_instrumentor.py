@@ -22,7 +22,7 @@ earlier = build("> sub", sub=branch(by_intent).compile()).compile(name="earlier"
 earlier.invoke({"intent": "b"})
 
 def everything():
-    owners = [Pregel, _loop.PregelLoop, _runner, ToolNode]
+    owners = [Pregel, type(earlier), _loop.PregelLoop, _runner, ToolNode]
     owners += [writer for node in earlier.nodes.values() for writer in node.flat_writers]
     return [dict(vars(owner)) for owner in owners]
 

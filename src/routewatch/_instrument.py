@@ -13,7 +13,7 @@ from routewatch import _wiring
 from routewatch._capture.evidence import checked
 from routewatch._capture.hooks import patches, taps
 from routewatch._capture.hooks.observer import Observer, mark
-from routewatch._capture.shape import OBSERVER, own_name
+from routewatch._capture.shape import OBSERVER
 from routewatch._events.invariants import Invariant, validate
 from routewatch._events.names import START
 from routewatch._events.text import name_text
@@ -80,7 +80,7 @@ def instrument(
         observed: GraphT = mark(graph, observer)
         if patches.install():
             plan = taps.plan_for(graph)
-            plan.declare(observer, observer.name or own_name(graph) or plan.anonymous_name)
+            plan.declare(observer, plan.label(graph, observer))
     except Exception as fault:
         reporter.fault("capture", fault)
         return graph

@@ -27,8 +27,9 @@ def test_one_trace_no_errors_and_no_double_counts(peer, order):
         logging.basicConfig(level=logging.WARNING, format="LOGGED %(message)s")
         seen = Telemetry.fresh()
         tracer = seen.tracer_provider.get_tracer("app")
-        graph = branch(by_intent, a=lambda s: tracer.start_span("inside").end(), b=spin(2).compile())
-        graph, state = graph.compile(), {{"intent": "b"}}
+        inside = lambda state: tracer.start_span("inside").end()
+        graph = branch(by_intent, a=inside, b=spin(2).compile()).compile()
+        state = {{"intent": "b"}}
         expected = graph.invoke(state)
         theirs = lambda: Peer().instrument(tracer_provider=seen.tracer_provider)
         ours = lambda: seen.instrument(graph)
@@ -45,7 +46,8 @@ def test_one_trace_no_errors_and_no_double_counts(peer, order):
             assert call() == expected
             spans = {{span.context.span_id: span for span in seen.spans()}}
             assert len({{span.context.trace_id for span in spans.values()}}) == 1
-            assert {{s.instrumentation_scope.name for s in spans.values()}} > {{"routewatch", "app"}}
+            makers = {{span.instrumentation_scope.name for span in spans.values()}}
+            assert makers > {{"routewatch", "app"}}
             assert all(s.status.status_code is not StatusCode.ERROR for s in spans.values())
             span = seen.span("inside")
             while span.name != "invoke_workflow g":

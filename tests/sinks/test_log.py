@@ -118,7 +118,8 @@ def test_a_full_disk_costs_counted_records_and_never_a_run(lenient, path):
         assert app.invoke({})["n"] == 3
         resource.setrlimit(resource.RLIMIT_FSIZE, (-1, -1))
         app.invoke({})
-        print(prometheus_client.REGISTRY.get_sample_value("routewatch_errors_total", {"component": "log"}))
+        sample = prometheus_client.REGISTRY.get_sample_value
+        print(sample("routewatch_errors_total", {"component": "log"}))
     """
     lost = float(run_python(code, ROUTEWATCH_LOG=str(path)).stdout)
     lines = path.read_text().splitlines()

@@ -7,7 +7,7 @@ from typing import Any
 from langgraph.types import Send
 
 from routewatch._capture.hooks.observer import Observer
-from routewatch._capture.shape import default_name, shape_of
+from routewatch._capture.shape import default_name, own_name, shape_of
 from routewatch._events import names
 from routewatch._events.records import Declared, Reporter, Run
 from routewatch._events.structure import Structure
@@ -24,7 +24,7 @@ def channel_of(node: object) -> str:
 class Plan:
     def __init__(self, graph: Any) -> None:
         self.structure, self.path_maps = shape_of(graph)
-        self.anonymous_name = default_name(None, self.structure)
+        self._anonymous_name = default_name(None, self.structure)
         self.has_start = names.START in graph.nodes
         self.nodes: dict[object, str] = {key: name_text(key) for key in graph.nodes}
         self.by_channel = {
@@ -41,6 +41,9 @@ class Plan:
         }
         self._declared: weakref.WeakKeyDictionary[Reporter, set[object]]
         self._declared = weakref.WeakKeyDictionary()
+
+    def label(self, graph: Any, observer: Observer) -> str:
+        return observer.name or own_name(graph) or self._anonymous_name
 
     def send_target(self, send: Send) -> str | None:
         return self.nodes.get(send.node) if isinstance(send.node, str) else None

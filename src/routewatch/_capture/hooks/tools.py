@@ -1,9 +1,11 @@
 """Counts each call that a `ToolNode` makes as a decision of the router `__tools__`."""
 
+import sys
 from collections.abc import Callable
 from time import time_ns
 from typing import Any
 
+from routewatch._capture.hooks import patched
 from routewatch._capture.hooks.call import is_failure
 from routewatch._capture.hooks.task import Task, ToolUse
 from routewatch._capture.scope import current
@@ -13,13 +15,34 @@ from routewatch._events.records import Choice, Routed
 from routewatch._events.text import name_text
 
 # LangChain's first 1.0 releases had a tool node of their own.
-TOOL_NODES = (
+_TOOL_NODES = (
     ("langgraph.prebuilt.tool_node", "ToolNode"),
     ("langchain.tools.tool_node", "_ToolNode"),
 )
+_unseen = list(_TOOL_NODES)
 
 
-def run_one(original: Callable[..., Any]) -> Callable[..., Any]:
+def patch_imported() -> None:
+    """Hook the tool nodes that the application has imported. Importing them here would be slow."""
+    for entry in tuple(_unseen):
+        module = sys.modules.get(entry[0])
+        if module is None or getattr(module.__spec__, "_initializing", False):
+            continue
+        with patched.lock:
+            if entry in _unseen:
+                try:
+                    if (node := getattr(module, entry[1], None)) is not None:
+                        patched.patch(node, "_run_one", _run_one)
+                        patched.patch(node, "_arun_one", _arun_one)
+                finally:
+                    _unseen.remove(entry)
+
+
+def forget() -> None:
+    _unseen[:] = _TOOL_NODES
+
+
+def _run_one(original: Callable[..., Any]) -> Callable[..., Any]:
     def hook(node: Any, call: Any, *args: Any, **kwargs: Any) -> Any:
         with _ToolCall(node, call) as seen:
             seen.result = original(node, call, *args, **kwargs)
@@ -28,7 +51,7 @@ def run_one(original: Callable[..., Any]) -> Callable[..., Any]:
     return hook
 
 
-def arun_one(original: Callable[..., Any]) -> Callable[..., Any]:
+def _arun_one(original: Callable[..., Any]) -> Callable[..., Any]:
     async def hook(node: Any, call: Any, *args: Any, **kwargs: Any) -> Any:
         with _ToolCall(node, call) as seen:
             seen.result = await original(node, call, *args, **kwargs)

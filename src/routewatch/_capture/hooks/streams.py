@@ -1,0 +1,103 @@
+"""The wrapper around `stream` and `astream`, which every way of calling a graph goes through."""
+
+from collections.abc import Callable
+from functools import partial
+from types import MethodType
+from typing import Any
+
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.pregel import Pregel
+
+from routewatch._capture.hooks import patched, taps, tools
+from routewatch._capture.hooks.call import Call
+from routewatch._capture.hooks.observer import Observer
+from routewatch._capture.hooks.task import Task
+from routewatch._capture.scope import adrive, current, drive
+from routewatch._capture.shape import OBSERVER, own_name
+from routewatch._events import names
+from routewatch._events.records import Run
+
+NESTING_LIMIT = 16
+"""Levels of subgraph that get a label of their own."""
+
+
+def patch(default: Callable[[], Observer | None]) -> None:
+    """`default` gives the observer of graphs that have none.
+
+    Other instrumentors wrap `Pregel`'s methods. Wrapping its subclass keeps a run's span outside
+    theirs, whichever came first; `Pregel` itself is wrapped for the functional API.
+    """
+    for owner in (CompiledStateGraph, Pregel):
+        for name in ("stream", "astream"):
+            patched.patch(owner, name, partial(_StreamHook, owner, name, default))
+
+
+class _StreamHook:
+    """An unobserved call gets LangGraph's own generator.
+
+    Being an object lets this still pass for a generator function when it is inspected.
+    """
+
+    def __init__(
+        self, owner: Any, name: str, default: Callable[[], Observer | None], original: Any
+    ) -> None:
+        self.__wrapped__ = getattr(owner, name) if original is None else original
+        self.__doc__ = self.__wrapped__.__doc__
+        self._owner, self._name, self._default, self._original = owner, name, default, original
+        self._driver: Callable[[Any, Call], Any] = drive if name == "stream" else adrive
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "__wrapped__":
+            raise AttributeError(name)
+        return getattr(self.__wrapped__, name)
+
+    def __get__(self, graph: object, owner: type | None = None) -> Any:
+        return self if graph is None else MethodType(self, graph)
+
+    def __call__(self, graph: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if self._original is None:
+            stream = getattr(super(self._owner, graph), self._name)(*args, **kwargs)
+        else:
+            stream = self._original.__get__(graph, type(graph))(*args, **kwargs)
+        if self._owner is Pregel and CompiledStateGraph in type(graph).__mro__:
+            return stream
+        scope = current.get()
+        parent = scope if type(scope) is Task and not scope.call.ended else None
+        own = getattr(graph, OBSERVER, None)
+        observer = own or (parent.call.observer if parent else self._default())
+        if observer is None:
+            return stream
+        try:
+            call = _call(graph, args[0] if args else kwargs.get("input"), observer, own, parent)
+            return self._driver(stream, call)
+        except Exception as fault:
+            observer.reporter.fault("capture", fault)
+            return stream
+
+
+def _call(graph: Any, input: object, observer: Observer, own: object, parent: Task | None) -> Call:
+    plan = taps.plan_for(graph)
+    try:
+        tools.patch_imported()
+    except Exception as fault:
+        observer.reporter.fault("capture", fault)
+    if own or parent is None:
+        label = plan.label(graph, observer)
+    else:
+        label = _subgraph_label(graph, parent)
+        if observer.invariants:
+            observer = Observer(observer.reporter, evidence=observer.evidence)
+    run = Run(label, plan.structure)
+    if parent is not None:
+        run.parent, run.parent_node = parent.call.run, parent.node
+    return Call(graph, plan, observer, run, input)
+
+
+def _subgraph_label(graph: Any, parent: Task) -> str:
+    outer = parent.call.run.graph
+    if outer.count("/") >= NESTING_LIMIT or outer.endswith(f"/{names.OVERFLOW}"):
+        return f"{outer.partition('/')[0]}/{names.OVERFLOW}"
+    name = own_name(graph)
+    if name is None or parent.node in parent.call.plan.structure.subgraphs:
+        return f"{outer}/{parent.node}"
+    return f"{outer}/{parent.node}/{name}"
