@@ -11,7 +11,7 @@ from routewatch import _environment, _wiring
 from routewatch._capture.evidence import checked
 from routewatch._capture.hooks import patches
 from routewatch._capture.hooks.observer import Observer
-from routewatch._sinks import server
+from routewatch._sinks import prometheus, server
 
 _logger = logging.getLogger("routewatch")
 
@@ -71,7 +71,7 @@ class RouteWatchInstrumentor:
         try:
             started = server.start(environment.metrics_port, environment.metrics_addr, registry)
         except OSError as error:
-            if error.errno != errno.EADDRINUSE or not server.shared_between_processes():
+            if error.errno != errno.EADDRINUSE or not prometheus.shared_between_processes():
                 raise
             _logger.info("Another worker serves the metrics on port %d.", environment.metrics_port)
         else:

@@ -32,6 +32,7 @@ class RunScope(Scope):
 
     reporter: Reporter
     component: str
+    reads_chunks = False
     context: otel_context.Context | None = None
     """The OpenTelemetry context inside the run, when it has a span."""
 
@@ -42,7 +43,7 @@ class RunScope(Scope):
         self.open()
 
     def saw(self, chunk: object) -> None:
-        """Called with each chunk before the consumer gets it."""
+        """With `reads_chunks`, called with each chunk before the consumer gets it."""
 
     def close(self, error: BaseException | None) -> None:
         raise NotImplementedError
@@ -52,7 +53,7 @@ current: ContextVar[Scope | None] = ContextVar("routewatch", default=None)
 
 
 def leave(token: Token[Scope | None]) -> bool:
-    """Undo a `current.set`. False when the collector is closing a coroutine from elsewhere."""
+    """Undo a `current.set`. False when a coroutine is being closed from outside its own task."""
     try:
         current.reset(token)
     except ValueError:
@@ -76,54 +77,34 @@ def error_name(outcome: str, error: BaseException | None) -> str | None:
     return type(error).__name__ if outcome in (names.FAILED, names.RECURSION_LIMIT) else None
 
 
-class _Inside:
-    """Makes a run current for one advance of its stream, and ends it when the stream does.
-
-    Nothing stays set across a yield, so the consumer never sees the run's context, and may close
-    the stream from any task or thread.
-    """
-
-    __slots__ = ("_otel_token", "_scope", "_token")
-
-    def __init__(self, scope: RunScope) -> None:
-        self._scope = scope
-
-    def __enter__(self) -> None:
-        scope = self._scope
-        self._token = current.set(scope)
-        self._otel_token = None if scope.context is None else otel_context.attach(scope.context)
-
-    def __exit__(self, kind: object, error: BaseException | None, _: object) -> None:
-        scope = self._scope
-        if leave(self._token) and self._otel_token is not None:
-            # Another tracer may have attached a context that it expects at the next advance.
-            scope.context = otel_context.get_current()
-            otel_context.detach(self._otel_token)
-        if error is not None:
-            try:
-                scope.close(None if kind in (StopIteration, StopAsyncIteration) else error)
-            except Exception as fault:
-                scope.reporter.fault(scope.component, fault)
-
-
 def drive(stream: Generator[Any, Any, Any], scope: RunScope) -> Generator[Any, Any, Any]:
-    """Like `yield from stream`, with `scope` told of the start, each chunk and the end."""
+    """Like `yield from stream`, with `scope` told of the start, each chunk and the end.
+
+    The run is current for one advance at a time. Nothing stays set across a yield, so the consumer
+    never sees the run's context, and may close the stream from any task or thread.
+    """
     try:
         scope.open()
     except Exception as fault:
         scope.reporter.fault(scope.component, fault)
-    inside = _Inside(scope)
     advance: Any = stream.send
     value: Any = None
     while True:
+        token = current.set(scope)
+        attached = scope.context and otel_context.attach(scope.context)
         try:
-            with inside:
-                chunk = advance(value)
-        except StopIteration as stop:
-            return stop.value
-        finally:
+            chunk = advance(value)
+        except BaseException as error:
             value = None
-        scope.saw(chunk)
+            _end(scope, token, attached, error)
+            if isinstance(error, StopIteration):
+                return error.value
+            raise
+        current.reset(token)
+        if attached:
+            _detach(scope, attached)
+        if scope.reads_chunks:
+            scope.saw(chunk)
         try:
             advance, value = stream.send, (yield chunk)
         except BaseException as thrown:
@@ -136,7 +117,6 @@ async def adrive(stream: AsyncGenerator[Any, Any], scope: RunScope) -> AsyncGene
         await scope.aopen()
     except Exception as fault:
         scope.reporter.fault(scope.component, fault)
-    inside = _Inside(scope)
     # An event loop that knew of both generators would close the two at once when it shuts down,
     # and log that the inner one is already running. This one alone closes the inner one.
     hooks = sys.get_asyncgen_hooks()
@@ -146,18 +126,39 @@ async def adrive(stream: AsyncGenerator[Any, Any], scope: RunScope) -> AsyncGene
     finally:
         sys.set_asyncgen_hooks(*hooks)
     while True:
+        token = current.set(scope)
+        attached = scope.context and otel_context.attach(scope.context)
         try:
-            with inside:
-                chunk = await advance
-        except StopAsyncIteration:
-            return
-        finally:
+            chunk = await advance
+        except BaseException as error:
             advance = None
-        scope.saw(chunk)
+            _end(scope, token, attached, error)
+            if isinstance(error, StopAsyncIteration):
+                return
+            raise
+        if leave(token) and attached:
+            _detach(scope, attached)
+        if scope.reads_chunks:
+            scope.saw(chunk)
         try:
             advance = stream.asend((yield chunk))
         except BaseException as thrown:
             advance = stream.athrow(thrown)
+
+
+def _detach(scope: RunScope, attached: Any) -> None:
+    # Another tracer may have attached a context that it expects at the next advance.
+    scope.context = otel_context.get_current()
+    otel_context.detach(attached)
+
+
+def _end(scope: RunScope, token: Token[Scope | None], attached: Any, error: BaseException) -> None:
+    if leave(token) and attached:
+        otel_context.detach(attached)
+    try:
+        scope.close(None if isinstance(error, StopIteration | StopAsyncIteration) else error)
+    except Exception as fault:
+        scope.reporter.fault(scope.component, fault)
 
 
 def _left_to_its_driver(_: object) -> None:

@@ -1,12 +1,14 @@
 """Every metric, defined once for all backends."""
 
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Literal
 
 # Parts of the library whose swallowed faults `routewatch_errors_total` counts.
 COMPONENTS = ("capture", "log", "metrics", "spans", "stream")
 
 
-class Metric(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Metric:
     name: str
     """As Prometheus spells it."""
     kind: Literal["counter", "histogram", "gauge"]

@@ -99,12 +99,15 @@ class Referee:
         self, node: str, step: int, targets: Mapping[str, int], keys_set: Collection[str]
     ) -> Iterator[str]:
         self._finished_in.setdefault(node, step)
+        yield from self.hopped(node, targets)
         for rule in self._rules:
-            if isinstance(rule, Never):
-                if rule.source == node and rule.target in targets:
-                    yield rule.name
-            elif isinstance(rule, WhenSet) and rule.key in keys_set and node != rule.then:
+            if isinstance(rule, WhenSet) and rule.key in keys_set and node != rule.then:
                 # A hop to the end starts nothing, so it does not compete with another target.
                 following = set(targets) - {END} or {END}
                 if following != {rule.then}:
                     yield rule.name
+
+    def hopped(self, source: str, targets: Collection[str]) -> Iterator[str]:
+        for rule in self._rules:
+            if isinstance(rule, Never) and rule.source == source and rule.target in targets:
+                yield rule.name

@@ -39,7 +39,7 @@ class Opened(NamedTuple):
 
 
 class Started(NamedTuple):
-    """The call's thread and limit are known. Always follows `Opened`."""
+    """The call's thread and limit are known. Follows `Opened`."""
 
     resumed: bool = False
     recursion_limit: int | None = None
@@ -129,6 +129,9 @@ Record = (
 
 class Reporter(Protocol):
     """What capture knows of the sinks. Neither method raises, unless in strict mode."""
+
+    logs: bool
+    """Whether there is a decision log. Nothing else needs `Started`, or a first `Entered`."""
 
     def emit(self, run: Run, record: Record) -> None: ...
 

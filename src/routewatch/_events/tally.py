@@ -1,9 +1,15 @@
 """The depth, loops and path of one run."""
 
 from collections import deque
+from collections.abc import Iterable
 
 _PATH_HEAD = 48
 _PATH_TAIL = 16
+
+
+def bits(nodes: Iterable[str]) -> dict[str, int]:
+    """For each node, the ancestry that holds it alone."""
+    return {node: 1 << index for index, node in enumerate(nodes)}
 
 
 class Tally:
@@ -14,20 +20,15 @@ class Tally:
     two branches reach in different steps.
     """
 
-    __slots__ = ("_bits", "_head", "_reentries", "_tail", "_visits", "loops", "steps")
+    __slots__ = ("_head", "_reentries", "_tail", "_visits", "loops", "steps")
 
     def __init__(self) -> None:
         self.steps = 0
         self.loops = 0
-        self._bits: dict[str, int] = {}
         self._reentries: dict[str, int] = {}
         self._visits = 0
         self._head: list[str] = []
         self._tail: deque[str] = deque(maxlen=_PATH_TAIL)
-
-    def bit(self, node: str) -> int:
-        """The ancestry that holds `node` alone."""
-        return self._bits.get(node) or self._bits.setdefault(node, 1 << len(self._bits))
 
     def visit(self, node: str, loop: bool, first_in_step: bool = True) -> None:
         if first_in_step:

@@ -1,6 +1,7 @@
 """Hands each record to the sinks, and keeps their faults from the agent."""
 
 import logging
+import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple, get_args
 
@@ -13,16 +14,13 @@ from routewatch._events import catalogue, names
 from routewatch._events.records import Record, Routed, Run
 from routewatch._events.text import RAW_LABEL_LIMIT, name_text
 from routewatch._sinks import otel_metrics, prometheus
-from routewatch._sinks.backend import Backend
 from routewatch._sinks.log import LogSink
 from routewatch._sinks.log_output import FileOutput, LoggerOutput
 from routewatch._sinks.metrics import MetricSink
-from routewatch._sinks.series import SeriesTable
+from routewatch._sinks.series import Backend, SeriesTable
 from routewatch._sinks.spans import SpanSink
 from routewatch._sinks.warnings import WarningSink
 from routewatch._version import __version__
-
-_logger = logging.getLogger("routewatch")
 
 
 class Destinations(NamedTuple):
@@ -38,17 +36,15 @@ class Hub:
     """The `Reporter`. A sink takes the records for which it has an `on_<record>` method."""
 
     def __init__(self, to: Destinations, environment: Environment) -> None:
-        self._strict = environment.strict
+        self.logs = to.log is not None
         self._hide = environment.hide_raw_labels
-        self._logged: set[tuple[str, type]] = set()
         # Spans come first: the others link to them.
         sinks: list[Any] = [SpanSink(to.tracer_provider), WarningSink()]
         if isinstance(to.log, logging.Logger):
             sinks.append(LogSink(LoggerOutput(to.log)))
         elif to.log is not None:
             sinks.append(LogSink(FileOutput(to.log)))
-        backends, failures = _backends(to)
-        self._table = SeriesTable(backends, environment.max_series, self.fault)
+        self._table = _table(to, environment)
         sinks.append(MetricSink(self._table))
         self._handlers: dict[type, list[tuple[Callable[[Run, Any], None], str]]] = {
             kind: [
@@ -58,13 +54,9 @@ class Hub:
             ]
             for kind in get_args(Record)
         }
-        for component in catalogue.COMPONENTS:
-            self._table.create(catalogue.ERRORS, (component,))
-        for failure in failures:
-            self.fault("metrics", failure)
 
     def announce(self, langgraph_version: str, hooks: str) -> None:
-        self._table.update(catalogue.INFO, (__version__, langgraph_version, hooks), 1)
+        self._table.families[catalogue.INFO][__version__, langgraph_version, hooks].update(1)
 
     def emit(self, run: Run, record: Record) -> None:
         if self._hide and type(record) is Routed:
@@ -76,20 +68,14 @@ class Hub:
                 self.fault(component, error)
 
     def fault(self, component: str, error: Exception) -> None:
-        if self._strict:
-            raise error
-        self._table.update(catalogue.ERRORS, (component,), 1)
-        if (component, type(error)) not in self._logged:
-            self._logged.add((component, type(error)))
-            _logger.warning(
-                "routewatch swallowed a fault in its %s, so some telemetry is missing. The agent "
-                "is not affected. Repeats are counted in routewatch_errors_total and not logged.",
-                component,
-                exc_info=error,
-            )
+        self._table.fault(component, error)
 
 
-def _backends(to: Destinations) -> tuple[list[Backend], list[Exception]]:
+_tables: weakref.WeakValueDictionary[object, SeriesTable] = weakref.WeakValueDictionary()
+
+
+def _table(to: Destinations, environment: Environment) -> SeriesTable:
+    """Hubs that differ only in where spans and the log go share their counts, and so the cap."""
     backends: list[Backend] = []
     failures: list[Exception] = []
     native = None
@@ -103,7 +89,14 @@ def _backends(to: Destinations) -> tuple[list[Backend], list[Exception]]:
             native.twins.add(otel)
     except Exception as error:
         failures.append(error)
-    return backends, failures
+    key = (*map(id, backends), environment.max_series, environment.strict)
+    if (table := _tables.get(key)) is None:
+        table = _tables[key] = SeriesTable(backends, environment.max_series, environment.strict)
+        for component in catalogue.COMPONENTS:
+            table.families[catalogue.ERRORS][component,].update(0)
+    for failure in failures:
+        table.fault("metrics", failure)
+    return table
 
 
 def _without_raw_labels(record: Routed) -> Routed:

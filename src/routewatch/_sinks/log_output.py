@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Protocol
 
-from routewatch._sinks.backend import ForkAware
+from routewatch._sinks.forks import ForkAware
 
 _FLAGS = os.O_RDWR | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
 
@@ -70,7 +70,7 @@ class FileOutput(ForkAware):
 
     @contextmanager
     def current(self) -> Iterator[int]:
-        with self._lock:
+        with self.lock:
             try:
                 found = os.stat(self._path)
             except FileNotFoundError:

@@ -14,7 +14,7 @@ from routewatch._events.records import (
     Violated,
 )
 from routewatch._events.structure import Router, Structure
-from routewatch._sinks.series import SeriesTable
+from routewatch._sinks.series import Series, SeriesTable
 
 _FALLBACK_KINDS = (
     (names.UNKNOWN_ROUTE, names.HANDLED),
@@ -35,8 +35,13 @@ class MetricSink:
     component = "metrics"
 
     def __init__(self, table: SeriesTable) -> None:
-        self._table = table
-        self._update = table.update
+        self._families = families = table.families
+        self._decisions = families[catalogue.DECISIONS]
+        self._router_duration = families[catalogue.ROUTER_DURATION]
+        self._transitions = families[catalogue.TRANSITIONS]
+        self._iterations = families[catalogue.LOOP_ITERATIONS]
+        self._runs = families[catalogue.RUNS]
+        self._run_histograms = [families[metric] for metric in _RUN_HISTOGRAMS]
 
     def on_declared(self, run: Run, _: Declared) -> None:
         """Start series at 0: Prometheus cannot see the increase in one that is born at 1."""
@@ -48,47 +53,47 @@ class MetricSink:
 
     def on_entered(self, run: Run, record: Entered) -> None:
         if record.loop:
-            self._update(catalogue.LOOP_ITERATIONS, (run.graph, record.node), 1)
+            self._iterations[run.graph, record.node].update(1)
 
     def on_routed(self, run: Run, record: Routed) -> None:
-        router = (run.graph, record.source, record.router)
-        for route, target, fallback in record.choices:
-            self._update(catalogue.DECISIONS, (*router, route, target), 1)
+        source, router, choices, _, duration_ns, _ = record
+        for route, target, fallback in choices:
+            self._decisions[run.graph, source, router, route, target].update(1)
             if fallback is not None:
-                labels = (*router, fallback.reason, fallback.action)
-                span: SpanContext | None = run.trace and run.trace.exemplar
-                if span is None:
-                    self._update(catalogue.FALLBACKS, labels, 1)
-                else:
-                    self._table.count_with_exemplar(catalogue.FALLBACKS, labels, span)
-        if record.duration_ns is not None:
-            self._update(catalogue.ROUTER_DURATION, router, record.duration_ns / 1e9)
+                labels = (run.graph, source, router, fallback.reason, fallback.action)
+                series = self._families[catalogue.FALLBACKS][labels]
+                span: SpanContext | None = run.trace and run.trace.exemplars.get(fallback[:2])
+                if span is not None:
+                    series.exemplar = (span, record.ended_ns / 1e9)
+                series.update(1, span)
+        if duration_ns is not None:
+            self._router_duration[run.graph, source, router].update(duration_ns / 1e9)
 
     def on_left(self, run: Run, record: Left) -> None:
-        for target, count in record.targets.items():
-            self._update(catalogue.TRANSITIONS, (run.graph, record.source, target), count)
+        source, targets = record
+        for target in targets:
+            self._transitions[run.graph, source, target].update(targets[target])
 
     def on_toolfailed(self, run: Run, record: ToolFailed) -> None:
-        self._update(catalogue.TOOL_ERRORS, (run.graph, record.node, record.tool), 1)
+        self._families[catalogue.TOOL_ERRORS][run.graph, record.node, record.tool].update(1)
 
     def on_violated(self, run: Run, record: Violated) -> None:
-        self._update(catalogue.VIOLATIONS, (run.graph, record.invariant), 1)
+        self._families[catalogue.VIOLATIONS][run.graph, record.invariant].update(1)
 
     def on_ended(self, run: Run, record: Ended) -> None:
-        graph = (run.graph,)
-        self._update(catalogue.RUNS, (run.graph, record.outcome), 1)
-        if record.seconds is not None:
-            self._update(catalogue.RUN_DURATION, graph, record.seconds)
-        if record.loops is not None:
-            self._update(catalogue.RUN_LOOPS, graph, record.loops)
-        if record.steps is not None:
-            self._update(catalogue.RUN_STEPS, graph, record.steps)
-            if record.recursion_limit:
-                usage = min(1.0, record.steps / record.recursion_limit)
-                self._update(catalogue.RECURSION_USAGE, graph, usage)
+        self._runs[run.graph, record.outcome].update(1)
+        steps, limit = record.steps, record.recursion_limit
+        usage = min(1.0, steps / limit) if limit and steps is not None else None
+        figures = (record.seconds, steps, usage, record.loops)
+        for family, figure in zip(self._run_histograms, figures, strict=True):
+            if figure is not None:
+                family[run.graph,].update(figure)
+
+    def _create(self, metric: catalogue.Metric, labels: tuple[str, ...]) -> Series:
+        return self._families[metric][labels]
 
     def _declare_graph(self, graph: str, structure: Structure) -> None:
-        create = self._table.create
+        create = self._create
         for outcome in names.OUTCOMES:
             create(catalogue.RUNS, (graph, outcome))
         for metric in _RUN_HISTOGRAMS:
@@ -127,6 +132,6 @@ class MetricSink:
             kinds.append((names.CATCH_ALL, names.HANDLED))
         labels = (graph, router.source, router.name)
         for choice in choices:
-            self._table.create(catalogue.DECISIONS, (*labels, *choice))
+            self._create(catalogue.DECISIONS, (*labels, *choice))
         for kind in kinds:
-            self._table.create(catalogue.FALLBACKS, (*labels, *kind))
+            self._create(catalogue.FALLBACKS, (*labels, *kind))

@@ -1,11 +1,10 @@
 """Metrics through an OpenTelemetry meter provider.
 
-A synchronous `add` costs about ten microseconds, so counters are plain numbers that the SDK reads
-when it exports. The exception is the fallback counter, which needs the call for its exemplars.
+Counters are observable instruments. Histograms cannot be, and the fallback counter needs a call
+for its exemplars, so those are pushed.
 """
 
 import weakref
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
@@ -15,7 +14,9 @@ from opentelemetry.context import Context
 from opentelemetry.metrics import CallbackOptions, MeterProvider, Observation
 
 from routewatch._events.catalogue import FALLBACKS, METRICS, Metric
-from routewatch._sinks.backend import ForkAware, Update
+from routewatch._sinks.cap import Labels
+from routewatch._sinks.forks import ForkAware
+from routewatch._sinks.series import Push, SeriesTable, read
 from routewatch._version import __version__
 
 _NO_SPAN = Context()
@@ -24,12 +25,13 @@ _NO_SPAN = Context()
 class OtelBackend(ForkAware):
     def __init__(self, provider: MeterProvider | None) -> None:
         super().__init__()
+        self.tables: list[SeriesTable] = []
         self._provider = None if provider is None else weakref.ref(provider)
-        self._values: dict[str, dict[tuple[str, ...], list[int]]] = {m.name: {} for m in METRICS}
-        self._zeroed: set[tuple[str, ...]] = set()
+        self._fallbacks: list[dict[str, str]] = []
+        self._zeroed = 0
         # Until a global provider is set this is a proxy, which then passes the instruments on.
         meter = self.provider().get_meter("routewatch", __version__)
-        self._instruments = {metric.name: self._instrument(meter, metric) for metric in METRICS}
+        self._instruments = {metric: self._instrument(meter, metric) for metric in METRICS}
 
     def provider(self) -> Any:
         return metrics.get_meter_provider() if self._provider is None else self._provider()
@@ -39,29 +41,30 @@ class OtelBackend(ForkAware):
         older = getattr(getattr(provider, "_sdk_config", None), "metric_readers", ())
         return getattr(provider, "_metric_readers", older)
 
-    def series(self, metric: Metric, labels: tuple[str, ...]) -> Update:
-        instrument = self._instruments[metric.name]
+    def push(self, metric: Metric, labels: Labels) -> Push | None:
+        instrument = self._instruments[metric]
         attributes = dict(zip(metric.labels, labels, strict=True))
         if metric.kind == "histogram":
-            return partial(instrument.record, attributes=attributes, context=_NO_SPAN)
-        value = self._values[metric.name].setdefault(labels, [0])
-        if metric is FALLBACKS:
-            return partial(instrument.add, attributes=attributes, context=_NO_SPAN)
-        if metric.kind == "gauge":
-            return partial(value.__setitem__, 0)
+            return lambda amount, _: instrument.record(amount, attributes, _NO_SPAN)
+        if metric is not FALLBACKS:
+            return None
+        self._fallbacks.append(attributes)
 
-        def add(amount: Any) -> None:
-            with self._lock:
-                value[0] += amount
+        def add(amount: float, span: trace.SpanContext | None) -> None:
+            current = trace.INVALID_SPAN if span is None else trace.NonRecordingSpan(span)
+            instrument.add(amount, attributes, trace.set_span_in_context(current, _NO_SPAN))
 
         return add
 
-    def count_with_exemplar(
-        self, metric: Metric, labels: tuple[str, ...], span: trace.SpanContext
-    ) -> None:
-        context = trace.set_span_in_context(trace.NonRecordingSpan(span), _NO_SPAN)
-        attributes = dict(zip(metric.labels, labels, strict=True))
-        self._instruments[metric.name].add(1, attributes, context)
+    def after_fork(self) -> None:
+        """The SDK holds what was pushed, and has no public way to forget a parent's counts."""
+        super().after_fork()
+        self._zeroed = 0
+        consumer = getattr(self.provider(), "_measurement_consumer", None)
+        for storage in getattr(consumer, "_reader_storages", {}).values():
+            held = getattr(storage, "_instrument_view_instrument_matches", {})
+            for instrument in [i for i in held if i.instrumentation_scope.name == "routewatch"]:
+                del held[instrument]
 
     def _instrument(self, meter: metrics.Meter, metric: Metric) -> Any:
         name, unit, text = metric.otel_name, metric.unit, metric.help
@@ -80,37 +83,20 @@ class OtelBackend(ForkAware):
         # A provider that is both global and passed by name has two backends, and the SDK keeps
         # only the first one's callbacks.
         provider = self.provider()
-        totals: Counter[tuple[str, ...]] = Counter()
-        for backend in [*_default, *_backends.values()]:
-            if backend.provider() is provider:
-                backend._zero_fallbacks()
-                for labels, (value,) in backend._values[metric.name].copy().items():
-                    totals[labels] = value if metric.kind == "gauge" else totals[labels] + value
-        for labels, total in totals.items():
-            yield Observation(total, dict(zip(metric.labels, labels, strict=True)))
+        alike = [b for b in (*_default, *_backends.values()) if b.provider() is provider]
+        for backend in alike:
+            backend._zero_fallbacks()
+        tables = [table for backend in alike for table in backend.tables]
+        for labels, reading in read(tables, metric).items():
+            yield Observation(reading.value, dict(zip(metric.labels, labels, strict=True)))
 
     def _zero_fallbacks(self) -> None:
         """Done at export, because a zero added before the provider was set would be lost."""
-        known = self._values[FALLBACKS.name]
-        if len(known) > len(self._zeroed):
-            for labels in known.copy().keys() - self._zeroed:
-                self.series(FALLBACKS, labels)(0)
-                self._zeroed.add(labels)
-
-    def _after_fork(self) -> None:
-        """The parent reports its own counts, so a child starts from nothing."""
-        super()._after_fork()
-        for metric in METRICS:
-            if metric.kind == "counter":
-                for value in self._values[metric.name].values():
-                    value[0] = 0
-        self._zeroed.clear()
-        # The SDK holds the histograms and the fallback counter, and has no public way to forget.
-        consumer = getattr(self.provider(), "_measurement_consumer", None)
-        for storage in getattr(consumer, "_reader_storages", {}).values():
-            held = getattr(storage, "_instrument_view_instrument_matches", {})
-            for instrument in [i for i in held if i.instrumentation_scope.name == "routewatch"]:
-                del held[instrument]
+        with self.lock:
+            new = self._fallbacks[self._zeroed :]
+            self._zeroed += len(new)
+        for attributes in new:
+            self._instruments[FALLBACKS].add(0, attributes, _NO_SPAN)
 
 
 _default: list[OtelBackend] = []

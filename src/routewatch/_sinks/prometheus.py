@@ -1,48 +1,57 @@
 """Metrics in a prometheus_client registry."""
 
+import os
 import weakref
 from collections.abc import Iterator
+from functools import cache
+from itertools import accumulate
 from typing import Any
 
 import prometheus_client
-from opentelemetry.trace import SpanContext
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
+from prometheus_client.samples import Exemplar
+from prometheus_client.utils import floatToGoString
 
 from routewatch._events.catalogue import METRICS, Metric
-from routewatch._sinks.backend import Update
+from routewatch._sinks.cap import Labels
 from routewatch._sinks.otel_metrics import OtelBackend
+from routewatch._sinks.series import Push, Reading, SeriesTable, read
 
-_UPDATES = {"counter": "inc", "histogram": "observe", "gauge": "set"}
+
+def shared_between_processes() -> bool:
+    return bool({"PROMETHEUS_MULTIPROC_DIR", "prometheus_multiproc_dir"} & os.environ.keys())
 
 
 class PrometheusBackend:
-    """Ordinary metric objects, since only those work in multiprocess mode, in one collector."""
+    """A collector."""
 
     def __init__(self, registry: CollectorRegistry) -> None:
-        self._registry = weakref.ref(registry)
-        self._families = {metric.name: _family(metric) for metric in METRICS}
+        self.tables: list[SeriesTable] = []
         self.twins: weakref.WeakSet[OtelBackend] = weakref.WeakSet()
-        """The OpenTelemetry backends that are fed the same counts."""
+        """The OpenTelemetry backends that export the same counts."""
+        self._registry = weakref.ref(registry)
+        self._shared = shared_between_processes()
         registry.register(self)
 
-    def series(self, metric: Metric, labels: tuple[str, ...]) -> Update:
-        update: Update = getattr(self._families[metric.name].labels(*labels), _UPDATES[metric.kind])
-        return update
-
-    def count_with_exemplar(
-        self, metric: Metric, labels: tuple[str, ...], span: SpanContext
-    ) -> None:
-        exemplar = {"trace_id": f"{span.trace_id:032x}", "span_id": f"{span.span_id:016x}"}
-        self._families[metric.name].labels(*labels).inc(1, exemplar)
+    def push(self, metric: Metric, labels: Labels) -> Push | None:
+        """Multiprocess mode sees no collectors, only what ordinary metric objects write."""
+        if not self._shared:
+            return None
+        method = {"counter": "inc", "histogram": "observe", "gauge": "set"}[metric.kind]
+        update = getattr(_ordinary(metric).labels(*labels), method)
+        return lambda amount, _: update(amount)
 
     def describe(self) -> Iterator[prometheus_client.Metric]:
-        for family in self._families.values():
-            yield from family.describe()
+        return map(_family, METRICS)
 
     def collect(self) -> Iterator[prometheus_client.Metric]:
-        if not self._served_by_opentelemetry():
-            for family in self._families.values():
-                yield from family.collect()
+        if self._served_by_opentelemetry():
+            return
+        for metric in METRICS:
+            family = _family(metric)
+            for labels, reading in read(self.tables, metric).items():
+                _add_samples(family, metric, dict(zip(metric.labels, labels, strict=True)), reading)
+            yield family
 
     def _served_by_opentelemetry(self) -> bool:
         """Whether OpenTelemetry's Prometheus exporter puts the same series in this registry."""
@@ -54,7 +63,30 @@ class PrometheusBackend:
         )
 
 
-def _family(metric: Metric) -> Any:
+def _family(metric: Metric) -> prometheus_client.Metric:
+    return prometheus_client.Metric(metric.name.removesuffix("_total"), metric.help, metric.kind)
+
+
+def _add_samples(
+    family: prometheus_client.Metric, metric: Metric, labels: dict[str, str], reading: Reading
+) -> None:
+    if metric.kind == "histogram":
+        bounds = map(floatToGoString, (*metric.buckets, "inf"))
+        for bound, count in zip(bounds, accumulate(reading.buckets), strict=True):
+            family.add_sample(f"{metric.name}_bucket", labels | {"le": bound}, float(count))
+        family.add_sample(f"{metric.name}_count", labels, float(sum(reading.buckets)))
+        family.add_sample(f"{metric.name}_sum", labels, float(reading.value))
+        return
+    exemplar = None
+    if reading.exemplar is not None:
+        span, time = reading.exemplar
+        ids = {"trace_id": f"{span.trace_id:032x}", "span_id": f"{span.span_id:016x}"}
+        exemplar = Exemplar(ids, 1, time)
+    family.add_sample(metric.name, labels, float(reading.value), exemplar=exemplar)
+
+
+@cache
+def _ordinary(metric: Metric) -> Any:
     common = (metric.name, metric.help, metric.labels)
     if metric.kind == "counter":
         return Counter(*common, registry=None)

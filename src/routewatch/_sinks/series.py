@@ -1,106 +1,138 @@
-"""The series that exist, and the cap on their number."""
+"""The counts themselves.
+
+They are plain numbers that each backend reads when it is scraped or exports, so a decision costs
+the same however many backends there are. What a backend cannot read that way is pushed to it.
+"""
 
 import logging
-from collections.abc import Callable, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, Protocol
 
 from opentelemetry.trace import SpanContext
 
-from routewatch._events.catalogue import ERRORS, INFO, Metric
-from routewatch._events.names import OVERFLOW
-from routewatch._sinks.backend import Backend, ForkAware, Update
+from routewatch._events.catalogue import ERRORS, METRICS, Metric
+from routewatch._sinks.cap import Cap, Labels
+from routewatch._sinks.forks import ForkAware
 
 _logger = logging.getLogger("routewatch")
 
-Labels = tuple[str, ...]
-# These labels have a few fixed values that alerts rely on, so they survive an overflow.
-_CLOSED = ("outcome", "reason", "action")
+Push = Callable[[float, SpanContext | None], object]
+
+
+class Backend(Protocol):
+    tables: list["SeriesTable"]
+    """The counts to export. Equal label sets in several tables add up."""
+
+    def push(self, metric: Metric, labels: Labels) -> Push | None:
+        """How to pass on each update of a new series, if the backend will not read it."""
+
+
+class Series:
+    __slots__ = ("_metric", "_pushes", "_table", "buckets", "exemplar", "value")
+
+    def __init__(self, table: "SeriesTable", metric: Metric, pushes: Sequence[Push]) -> None:
+        self._table = table
+        self._metric = metric
+        self._pushes = pushes
+        self.reset()
+
+    def reset(self) -> None:
+        self.value: float = 0
+        self.buckets = [0] * (len(self._metric.buckets) + 1) if self._metric.buckets else []
+        self.exemplar: tuple[SpanContext, float] | None = None
+
+    def update(self, amount: float, span: SpanContext | None = None) -> None:
+        """Add to a counter, or observe in a histogram."""
+        with self._table.lock:
+            self.value += amount
+            if self.buckets:
+                self.buckets[bisect_left(self._metric.buckets, amount)] += 1
+        for push in self._pushes:
+            try:
+                push(amount, span)
+            except Exception as error:
+                if self._metric is not ERRORS:
+                    self._table.fault("metrics", error)
+
+
+class Family(dict[Labels, Series]):
+    """One metric's series. Looking one up creates it, or finds the one that it overflows into."""
+
+    def __init__(self, create: Callable[[Metric, Labels], Series], metric: Metric) -> None:
+        self._create = create
+        self._metric = metric
+
+    def __missing__(self, labels: Labels) -> Series:
+        return self._create(self._metric, labels)
 
 
 class SeriesTable(ForkAware):
-    """Updates series in every backend, and folds those past the cap into `__overflow__`.
-
-    Graphs and routers are admitted whole, so that a router's decisions and its fallbacks always
-    land under the same labels. The shares keep every metric within `cap` label sets: a graph has
-    5 outcomes and a router 6 kinds of fallback, and each needs room for its own overflow.
-    """
-
-    def __init__(
-        self, backends: Sequence[Backend], cap: int, fault: Callable[[str, Exception], None]
-    ) -> None:
+    def __init__(self, backends: Sequence[Backend], cap: int, strict: bool) -> None:
         super().__init__()
+        self.families = {metric: Family(self._create, metric) for metric in METRICS}
         self._backends = backends
-        self._fault = fault
-        self._room = {"graphs": cap // 10, "routers": cap * 15 // 100}
-        self._leaf_room = cap * 75 // 100
-        self._admitted: dict[str, set[Labels]] = {}
-        self._updates: dict[tuple[str, Labels], list[Update]] = {}
-        self._overflowed = False
+        self._cap = Cap(cap)
+        self._strict = strict
+        self._logged: set[tuple[str, type]] = set()
+        for backend in backends:
+            backend.tables.append(self)
 
-    def update(self, metric: Metric, labels: Labels, amount: float) -> None:
-        for update in self._updates.get((metric.name, labels)) or self.create(metric, labels):
-            try:
-                update(amount)
-            except Exception as error:
-                self._failed(metric, error)
+    def fault(self, component: str, error: Exception) -> None:
+        if self._strict:
+            raise error
+        self.families[ERRORS][component,].update(1)
+        if (component, type(error)) not in self._logged:
+            self._logged.add((component, type(error)))
+            _logger.warning(
+                "routewatch swallowed a fault in its %s, so some telemetry is missing. The agent "
+                "is not affected. Repeats are counted in routewatch_errors_total and not logged.",
+                component,
+                exc_info=error,
+            )
 
-    def count_with_exemplar(self, metric: Metric, labels: Labels, span: SpanContext) -> None:
-        with self._lock:
-            labels = self._capped(metric, labels)
-        self.create(metric, labels)
-        for backend in self._backends:
-            try:
-                backend.count_with_exemplar(metric, labels, span)
-            except Exception as error:
-                self._failed(metric, error)
+    def after_fork(self) -> None:
+        """The parent reports its own counts, so a child starts from nothing."""
+        super().after_fork()
+        for metric, family in self.families.items():
+            if metric.kind != "gauge":
+                for series in family.values():
+                    series.reset()
 
-    def create(self, metric: Metric, labels: Labels) -> list[Update]:
-        if (updates := self._updates.get((metric.name, labels))) is not None:
-            return updates
-        with self._lock:
-            key = (metric.name, self._capped(metric, labels))
-            if key not in self._updates:
-                updates = []
+    def _create(self, metric: Metric, labels: Labels) -> Series:
+        with self.lock:
+            family, labels = self.families[metric], self._cap.admit(metric, labels)
+            if labels not in family:
+                pushes = []
                 for backend in self._backends:
                     try:
-                        updates.append(backend.series(metric, key[1]))
+                        pushes.append(backend.push(metric, labels))
                     except Exception as error:
-                        self._failed(metric, error)
-                self._updates[key] = updates
-            return self._updates[key]
+                        if metric is not ERRORS:
+                            self.fault("metrics", error)
+                family[labels] = Series(self, metric, [push for push in pushes if push])
+            return family[labels]
 
-    def _failed(self, metric: Metric, error: Exception) -> None:
-        if metric is not ERRORS:
-            self._fault("metrics", error)
 
-    def _capped(self, metric: Metric, labels: Labels) -> Labels:
-        if metric in (ERRORS, INFO) or labels[0] == OVERFLOW:
-            return labels
-        owner = 3 if "router" in metric.labels else 1
-        has_leaf = len(labels) > owner and metric.labels[-1] not in _CLOSED
-        if not self._admit("graphs", labels[:1]):
-            kept = 0
-        elif owner == 3 and not self._admit("routers", labels[:3]):
-            # Per-graph room for these would not fit beside a router's six kinds of fallback.
-            kept = 0
-        elif has_leaf and not self._admit(metric.name, labels):
-            kept = owner
-        else:
-            return labels
-        if not self._overflowed:
-            self._overflowed = True
-            _logger.warning(
-                "Too many series: new ones, from graph %r on, are counted as %s. Give graphs "
-                "and nodes fixed names, or raise ROUTEWATCH_MAX_SERIES.",
-                labels[0],
-                OVERFLOW,
-            )
-        return tuple(
-            value if index < kept or name in _CLOSED else OVERFLOW
-            for index, (name, value) in enumerate(zip(metric.labels, labels, strict=True))
-        )
+class Reading(NamedTuple):
+    value: float
+    """A counter's or gauge's value, or a histogram's sum."""
+    buckets: list[int]
+    exemplar: tuple[SpanContext, float] | None
 
-    def _admit(self, pool: str, labels: Labels) -> bool:
-        admitted = self._admitted.setdefault(pool, set())
-        if len(admitted) < self._room.get(pool, self._leaf_room):
-            admitted.add(labels)
-        return labels in admitted
+
+def read(tables: Iterable[SeriesTable], metric: Metric) -> dict[Labels, Reading]:
+    readings: dict[Labels, Reading] = {}
+    for table in tables:
+        for labels, series in table.families[metric].copy().items():
+            with table.lock:
+                reading = Reading(series.value, series.buckets.copy(), series.exemplar)
+            if (other := readings.get(labels)) is not None:
+                reading = Reading(
+                    reading.value + other.value,
+                    [a + b for a, b in zip(reading.buckets, other.buckets, strict=True)],
+                    reading.exemplar or other.exemplar,
+                )
+            # The one gauge says that something is so, however many times it was said.
+            readings[labels] = reading._replace(value=1) if metric.kind == "gauge" else reading
+    return readings

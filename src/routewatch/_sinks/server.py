@@ -1,11 +1,12 @@
 """The `/metrics` endpoint."""
 
 import errno
-import os
 from wsgiref.simple_server import WSGIServer
 
 import prometheus_client
 from prometheus_client import CollectorRegistry, multiprocess
+
+from routewatch._sinks.prometheus import shared_between_processes
 
 
 class MetricsServer:
@@ -19,10 +20,6 @@ class MetricsServer:
     def close(self) -> None:
         self._server.shutdown()
         self._server.server_close()
-
-
-def shared_between_processes() -> bool:
-    return bool(os.environ.get("PROMETHEUS_MULTIPROC_DIR"))
 
 
 def start(port: int, addr: str, registry: CollectorRegistry | None) -> MetricsServer:

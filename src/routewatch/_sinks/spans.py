@@ -26,7 +26,7 @@ class _Trace:
     one between two nodes.
     """
 
-    __slots__ = ("exemplar", "made", "parent", "span", "tracer", "violated", "waiting")
+    __slots__ = ("exemplars", "made", "parent", "span", "tracer", "violated", "waiting")
 
     def __init__(self, tracer: trace.Tracer, span: trace.Span, parent: context.Context) -> None:
         self.tracer = tracer
@@ -35,7 +35,7 @@ class _Trace:
         self.waiting: list[_Waiting] = []
         self.made: dict[tuple[str, str] | None, int] = {}
         self.violated: list[str] = []
-        self.exemplar: SpanContext | None = None
+        self.exemplars: dict[tuple[str, str] | None, SpanContext] = {}
 
     def flush(self) -> None:
         waiting, self.waiting = self.waiting, []
@@ -115,7 +115,8 @@ class SpanSink:
             span = state.decision_span(run, run.step, record, choice) if within else state.span
             found = span.get_span_context()
             run.trace_id = found.trace_id or None
-            state.exemplar = found if found.trace_flags.sampled else None
+            if found.trace_flags.sampled:
+                state.exemplars[kind] = found
         if state.waiting and (
             len(state.waiting) >= _BATCH_SIZE
             or record.ended_ns - state.waiting[0][2].ended_ns > _BATCH_AGE_NS

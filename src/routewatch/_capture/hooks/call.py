@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Mapping
+from operator import attrgetter
 from time import perf_counter, time_ns
 from typing import Any
 
@@ -30,6 +31,9 @@ from routewatch._events.records import (
 from routewatch._events.tally import Tally
 from routewatch._events.text import name_text
 
+_OPENED = Opened()
+_name_of = attrgetter("name")
+
 
 class Call(RunScope):
     """Tasks report here from their own threads, so all that they touch is under one lock."""
@@ -46,7 +50,7 @@ class Call(RunScope):
         self.interrupted = False
         self.tasks: Mapping[str, Any] = {}
         self._command = input if isinstance(input, Command) else None
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()
         self._loop: Any = None
         self._limit: int | None = None
         self._saves_each_step = False
@@ -57,45 +61,43 @@ class Call(RunScope):
         self._next_ancestry: dict[object, int] = {}
         self._accounted: dict[str, int] = {}
         self._entered: dict[str, bool] = {}
-        self._stepped = False
 
     def emit(self, record: Record) -> None:
-        with self._lock:
+        with self.lock:
             self.reporter.emit(self.run, record)
 
     def open(self) -> None:
         self._began = perf_counter()
         if (outer := current.get()) is not None:
             outer.step_aside(self.graph)
-        self.plan.declare(self.observer, self.run.graph)
-        self.reporter.emit(self.run, Opened())
+        if (self.plan, self.run.graph) not in self.observer.declared:
+            self.plan.declare(self.observer, self.run.graph)
+        self.reporter.emit(self.run, _OPENED)
         self.context = self.run.context
 
     def ticked(self, loop: Any) -> None:
         """LangGraph has prepared the next step, or found that there is none."""
         if loop is not self._loop:
-            if self._loop is not None or loop.nodes is not self.graph.nodes:
-                return
-            self._first_tick(loop)
+            if self._loop is None and loop.nodes is self.graph.nodes:
+                self._first_tick(loop)
             return
         if len(self._accounted) < len(self.tasks):
             self._account_for_cache_hits()
         # A join or a deferred node keeps its ancestry until the step in which it runs.
         waiting = self._next_ancestry
-        for key, ancestry in self._ancestry.items():
+        for key in self._ancestry:
             if type(key) is str:
-                waiting[key] = waiting.get(key, 0) | ancestry
-        self._ancestry, self._next_ancestry = waiting, {}
-        self._accounted, self._entered, self._stepped = {}, {}, False
+                waiting[key] = waiting.get(key, 0) | self._ancestry[key]
+        self._ancestry, self._next_ancestry, self._accounted, self._entered = waiting, {}, {}, {}
         self.tasks = {} if loop.tasks is self.tasks else loop.tasks
         if loop.status == "pending":
-            self._note_position(loop)
+            self.run.step = loop.step
+            if self._saves_each_step:
+                self.run.checkpoint_id = loop.checkpoint["id"]
 
     def enter(self, task: Any, node: str, cached: bool = False) -> int:
         """A task starts. Returns the ancestry that it passes on."""
-        with self._lock:
-            tally = self._tally
-            bit = tally.bit(node)
+        with self.lock:
             if "node_error_handler" in task.path[2:]:
                 failure = task.config["configurable"]["__pregel_node_error"]
                 ancestry = self._hand_over(name_text(failure.node), node)
@@ -103,33 +105,33 @@ class Call(RunScope):
                 ancestry = self._ancestry.pop(node, 0)
             else:
                 ancestry = self._ancestry.get((node, id(task.input)), 0)
+            bit, entered = self.plan.bits[node], self._entered
             self._accounted[task.id] = ancestry | bit
-            if node != names.START:
-                self._visit(node, bool(ancestry & bit), cached)
+            loop, first = ancestry & bit != 0, node not in entered
+            # Of the Sends that share a step, any one that closes a cycle makes it one re-entry.
+            if node != names.START and (first or (loop and not entered[node])):
+                self._tally.steps += not entered
+                entered[node] = loop
+                self._tally.visit(node, loop, first)
+                if loop or self.reporter.logs:
+                    self.reporter.emit(self.run, Entered(node, loop, cached))
+                if first and self._referee is not None:
+                    self._violated(self._referee.entered(node, self._tally.steps), node)
             return ancestry | bit
 
-    def leave(self, node: str, ancestry: int, hops: Hops, writes: Iterable[Any]) -> None:
-        """A task has succeeded, so its plain edges fire beside the hops that it chose."""
-        self._hop(node, ancestry, self.plan.edges[node] | hops.pulls, hops.sends, writes)
-
-    def _hop(
-        self,
-        node: str,
-        ancestry: int,
-        targets: dict[str, int],
-        sends: list[tuple[str, int]],
-        writes: Iterable[Any] = (),
-    ) -> None:
-        with self._lock:
+    def leave(self, node: str, ancestry: int, hops: Hops, writes: Iterable[Any] | None) -> None:
+        """A task has succeeded. With no `writes` there was no task, so no plain edge fires."""
+        targets = hops.pulls if writes is None else self.plan.edges[node] | hops.pulls
+        with self.lock:
             following = self._next_ancestry
             for target in targets:
                 following[target] = following.get(target, 0) | ancestry
-            for key in sends:
+            for key in hops.sends:
                 following[key] = following.get(key, 0) | ancestry
                 targets[key[0]] = targets.get(key[0], 0) + 1
             self.reporter.emit(self.run, Left(node, targets))
             if (referee := self._referee) is not None:
-                keys = [key for key, value in writes if key in referee.keys and _is_set(value)]
+                keys = [k for k, value in writes or () if k in referee.keys and _is_set(value)]
                 self._violated(referee.left(node, self._tally.steps, targets, keys), node)
 
     def close(self, error: BaseException | None) -> None:
@@ -166,10 +168,12 @@ class Call(RunScope):
         if loop.checkpointer is not None:
             run.checkpoint_ns = configurable.get("checkpoint_ns") or None
             self._saves_each_step = loop.durability != "exit"
-        self._note_position(loop)
-        fresh = any(task.name == names.START for task in self.tasks.values())
+            run.checkpoint_id = loop.checkpoint["id"] if self._saves_each_step else None
+        run.step = max(loop.step, 0)
+        fresh = names.START in map(_name_of, self.tasks.values())
         resumed = not fresh if self.plan.has_start else self._command is not None
-        self.emit(Started(resumed, self._limit))
+        if self.reporter.logs:
+            self.emit(Started(resumed, self._limit))
         if resumed:
             # These finished beside a task that was interrupted, and were counted then.
             done = [task for task in self.tasks.values() if task.writes]
@@ -182,7 +186,7 @@ class Call(RunScope):
             self._command_routed(resolve_gotos([self._command], self.plan, hops))
             # On a fresh run these hops are the `__start__` task's.
             if resumed:
-                self._hop(names.START, 0, hops.pulls, hops.sends)
+                self.leave(names.START, 0, hops, None)
 
     def _never_ticked(self, error: BaseException | None) -> None:
         self.emit(Started())
@@ -193,7 +197,8 @@ class Call(RunScope):
             self._command_routed([refused_goto(item, self.plan) for item in refused[:1]])
 
     def _last_tick(self, loop: Any, outcome: str, error: BaseException | None) -> str:
-        self._account_for_cache_hits()
+        if self.tasks:
+            self._account_for_cache_hits()
         if loop.checkpointer is not None:
             self.run.checkpoint_id = loop.checkpoint["id"]
         # At the root an interrupt ends the stream normally, and callers often stop reading there.
@@ -204,31 +209,15 @@ class Call(RunScope):
             return names.INTERRUPTED
         return outcome
 
-    def _note_position(self, loop: Any) -> None:
-        self.run.step = max(loop.step, 0)
-        if self._saves_each_step:
-            self.run.checkpoint_id = loop.checkpoint["id"]
-
     def _command_routed(self, choices: list[Choice]) -> None:
         if choices and self._command is not None:
             found = evidence.read(self.observer.evidence, self._command.update)
             self.emit(Routed(names.START, names.COMMAND, choices, time_ns(), None, found))
 
-    def _visit(self, node: str, loop: bool, cached: bool) -> None:
-        if not self._stepped:
-            self._stepped = True
-            self._tally.steps += 1
-        first = node not in self._entered
-        # Of the Sends that share a step, any one that closes a cycle makes it one re-entry.
-        if first or (loop and not self._entered[node]):
-            self._entered[node] = loop
-            self._tally.visit(node, loop, first)
-            self.reporter.emit(self.run, Entered(node, loop, cached))
-        if first and self._referee is not None:
-            self._violated(self._referee.entered(node, self._tally.steps), node)
-
     def _hand_over(self, failed: str, handler: str) -> int:
         self.reporter.emit(self.run, Left(failed, {handler: 1}))
+        if self._referee is not None:
+            self._violated(self._referee.hopped(failed, {handler}), failed)
         ancestry = 0
         for task in list(self.tasks.values()):
             if task.name == failed:

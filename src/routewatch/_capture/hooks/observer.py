@@ -2,7 +2,7 @@
 
 import weakref
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, Self
 
 from routewatch._capture.shape import OBSERVER
@@ -18,6 +18,12 @@ class Observer:
     invariants: tuple[Invariant, ...] = ()
     arguments: dict[str, Any] = field(default_factory=dict)
     """What `instrument` was given, which a second call on its result starts from."""
+    declared: set[tuple[object, str]] = field(default_factory=set)
+
+    @cached_property
+    def without_invariants(self) -> "Observer":
+        """Invariants name the nodes of the instrumented graph alone."""
+        return Observer(self.reporter, evidence=self.evidence)
 
     def __deepcopy__(self, _: object) -> Self:
         return self

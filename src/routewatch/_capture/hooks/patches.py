@@ -14,17 +14,18 @@ _logger = logging.getLogger("routewatch")
 everything: Observer | None = None
 """The instrumentor's observer, for graphs that have none."""
 
-# Each private name that the hooks rely on, with the parameters that they rely on.
+# Each private name that the hooks rely on, with its parameters. `...` allows others.
 _NEEDED = (
-    ("langgraph.pregel._loop", "PregelLoop.tick", ("self",)),
-    ("langgraph.pregel._loop", "PregelLoop.__init__", ("nodes", "checkpointer", "durability")),
-    ("langgraph.pregel._runner", "run_with_retry", ("task",)),
-    ("langgraph.pregel._runner", "arun_with_retry", ("task",)),
+    ("langgraph.pregel._loop", "PregelLoop.tick", (...,)),
+    ("langgraph.pregel._loop", "PregelLoop.__init__", ("nodes", "checkpointer", "durability", ...)),
+    ("langgraph.pregel._runner", "run_with_retry", ("task", ...)),
+    ("langgraph.pregel._runner", "arun_with_retry", ("task", ...)),
     ("langgraph.pregel._write", "ChannelWrite._write", ("input", "config")),
-    ("langgraph.pregel._read", "PregelNode.flat_writers.func", ("self",)),
-    ("langgraph.graph._branch", "BranchSpec._route", ("input", "config", "writer")),
-    ("langgraph.graph._branch", "BranchSpec._aroute", ("input", "config", "writer")),
-    ("langgraph.graph._branch", "BranchSpec._finish", ("writer", "result")),
+    ("langgraph.pregel._write", "ChannelWrite._awrite", ("input", "config")),
+    ("langgraph.pregel._read", "PregelNode.flat_writers.func", ()),
+    ("langgraph.graph._branch", "BranchSpec._route", ("input", "config", "reader", "writer")),
+    ("langgraph.graph._branch", "BranchSpec._aroute", ("input", "config", "reader", "writer")),
+    ("langgraph.graph._branch", "BranchSpec._finish", ("writer", "result", ...)),
 )
 _CONSTANTS = (
     ("langgraph._internal._constants", "CONFIG_KEY_READ", "__pregel_read"),
@@ -39,7 +40,7 @@ def misfit() -> str | None:
     """The first private name that this LangGraph has changed, or None when the hooks fit."""
     for module, name, parameters in _NEEDED:
         try:
-            if not set(parameters) <= set(inspect.signature(_find(module, name)).parameters):
+            if not _takes(_find(module, name), parameters):
                 return f"{module}.{name}"
         except Exception:
             return f"{module}.{name}"
@@ -82,6 +83,11 @@ def _warn_of_misfit() -> None:
         "Graphs run as before, and router() and watch_stream() still report. Upgrade routewatch.",
         misfit(),
     )
+
+
+def _takes(function: Any, parameters: tuple[object, ...]) -> bool:
+    found = [name for name in inspect.signature(function).parameters if name != "self"]
+    return set(parameters) <= {*found, ...} if ... in parameters else found == list(parameters)
 
 
 def _find(module: str, name: str) -> Any:

@@ -1,6 +1,5 @@
 """What the hooks need to know of one compiled graph, worked out once."""
 
-import weakref
 from dataclasses import replace
 from typing import Any
 
@@ -9,11 +8,11 @@ from langgraph.types import Send
 from routewatch._capture.hooks.observer import Observer
 from routewatch._capture.shape import default_name, own_name, shape_of
 from routewatch._events import names
-from routewatch._events.records import Declared, Reporter, Run
-from routewatch._events.structure import Structure
+from routewatch._events.records import Declared, Run
+from routewatch._events.tally import bits
 from routewatch._events.text import name_text
 
-_DECLARED_LIMIT = 1000
+_DECLARED_LIMIT = 256
 
 
 def channel_of(node: object) -> str:
@@ -39,8 +38,7 @@ class Plan:
             for router in self.structure.routers
             if router.routes is None or names.END in router.routes.values()
         }
-        self._declared: weakref.WeakKeyDictionary[Reporter, set[object]]
-        self._declared = weakref.WeakKeyDictionary()
+        self.bits = bits(self.nodes.values())
 
     def label(self, graph: Any, observer: Observer) -> str:
         return observer.name or own_name(graph) or self._anonymous_name
@@ -49,10 +47,9 @@ class Plan:
         return self.nodes.get(send.node) if isinstance(send.node, str) else None
 
     def declare(self, observer: Observer, graph: str) -> None:
-        """Tell the sinks of this structure, once for each label that it runs under."""
-        done = self._declared.setdefault(observer.reporter, set())
-        key = (graph, *(rule.name for rule in observer.invariants))
-        if key not in done and len(done) < _DECLARED_LIMIT:
-            structure: Structure = replace(self.structure, invariants=key[1:])
-            observer.reporter.emit(Run(graph, structure), Declared())
-            done.add(key)
+        """Tell the sinks that this structure runs under this label."""
+        if len(observer.declared) >= _DECLARED_LIMIT:
+            observer.declared.clear()
+        observer.declared.add((self, graph))
+        structure = replace(self.structure, invariants=tuple(i.name for i in observer.invariants))
+        observer.reporter.emit(Run(graph, structure), Declared())

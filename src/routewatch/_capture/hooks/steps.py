@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from routewatch._capture.hooks.call import Call
-from routewatch._capture.hooks.task import Task
-from routewatch._capture.scope import current, leave
+from routewatch._capture.hooks.task import begin
+from routewatch._capture.scope import current
 
 
 def tick(original: Callable[..., bool]) -> Callable[..., bool]:
@@ -26,47 +26,35 @@ def tick(original: Callable[..., bool]) -> Callable[..., bool]:
 def run_task(original: Callable[..., Any]) -> Callable[..., Any]:
     def hook(task: Any, *args: Any, **kwargs: Any) -> Any:
         call = current.get()
-        if type(call) is not Call:
+        if type(call) is not Call or (running := begin(call, task)) is None:
             return original(task, *args, **kwargs)
-        with _Running(call, task):
-            return original(task, *args, **kwargs)
+        token = current.set(running)
+        try:
+            result = original(task, *args, **kwargs)
+        except BaseException as error:
+            running.finish(token, error)
+            raise
+        running.finish(token, None)
+        return result
 
     return hook
 
 
 def arun_task(original: Callable[..., Any]) -> Callable[..., Any]:
-    async def hook(task: Any, *args: Any, **kwargs: Any) -> Any:
+    async def observed(call: Call, task: Any, *args: Any, **kwargs: Any) -> Any:
+        if (running := begin(call, task)) is None:
+            return await original(task, *args, **kwargs)
+        token = current.set(running)
+        try:
+            result = await original(task, *args, **kwargs)
+        except BaseException as error:
+            running.finish(token, error)
+            raise
+        running.finish(token, None)
+        return result
+
+    def hook(*args: Any, **kwargs: Any) -> Any:
         call = current.get()
-        if type(call) is not Call:
-            return await original(task, *args, **kwargs)
-        with _Running(call, task):
-            return await original(task, *args, **kwargs)
+        return observed(call, *args, **kwargs) if type(call) is Call else original(*args, **kwargs)
 
     return hook
-
-
-class _Running:
-    """Makes a task current while it runs, if it is one of the call's nodes."""
-
-    __slots__ = ("_task", "_token")
-
-    def __init__(self, call: Call, task: Any) -> None:
-        self._task = None
-        try:
-            # A path that ends in True is a functional-API task, which is part of its caller.
-            if task.id in call.tasks and task.path[-1] is not True:
-                self._task = Task(call, task, call.plan.nodes[task.name])
-        except Exception as fault:
-            call.reporter.fault("capture", fault)
-
-    def __enter__(self) -> None:
-        if self._task is not None:
-            self._token = current.set(self._task)
-
-    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        if (task := self._task) is not None:
-            leave(self._token)
-            try:
-                task.finish(error)
-            except Exception as fault:
-                task.call.reporter.fault("capture", fault)

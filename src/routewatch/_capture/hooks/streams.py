@@ -86,7 +86,7 @@ def _call(graph: Any, input: object, observer: Observer, own: object, parent: Ta
     else:
         label = _subgraph_label(graph, parent)
         if observer.invariants:
-            observer = Observer(observer.reporter, evidence=observer.evidence)
+            observer = observer.without_invariants
     run = Run(label, plan.structure)
     if parent is not None:
         run.parent, run.parent_node = parent.call.run, parent.node

@@ -1,6 +1,7 @@
 """One task of a step: a node with its retries, its routers and its tool calls."""
 
 from collections.abc import Iterable
+from contextvars import Token
 from time import time_ns
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from langgraph.types import Send
 from routewatch._capture import evidence
 from routewatch._capture.hooks.call import Call, is_failure
 from routewatch._capture.hooks.gotos import Hops, commands_in, refused_goto, resolve_gotos
-from routewatch._capture.scope import Scope
+from routewatch._capture.scope import Scope, current, leave
 from routewatch._capture.verdict import Verdict, handled
 from routewatch._events import names
 from routewatch._events.records import Routed, ToolFailed
@@ -24,24 +25,31 @@ class ToolUse(NamedTuple):
     error: BaseException | None
 
 
-class Task(Scope):
-    __slots__ = ("_ancestry", "_lost", "_read", "call", "hops", "node", "task", "tools", "verdicts")
+def begin(call: Call, task: Any) -> "Task | None":
+    try:
+        # A path that ends in True is a functional-API task, which is part of its caller.
+        if task.id in call.tasks and task.path[-1] is not True:
+            return Task(call, task)
+    except Exception as fault:
+        call.reporter.fault("capture", fault)
+    return None
 
-    def __init__(self, call: Call, task: Any, node: str) -> None:
+
+class Task(Hops, Scope):
+    __slots__ = ("_ancestry", "call", "lost", "node", "read", "task", "tools", "verdicts")
+
+    def __init__(self, call: Call, task: Any) -> None:
         self.call = call
         self.task = task
-        self.node = node
-        self.hops = Hops()
+        self.node = call.plan.nodes[task.name]
+        self.pulls, self.sends = {}, []
+        self.read = task.config["configurable"]["__pregel_read"]
+        """Tells the task's own writers from those that `update_state` runs inside its node."""
         self.verdicts: list[Verdict] | None = None
         """What `router`-wrapped functions have said. None unless a router is running."""
         self.tools: dict[int, ToolUse] = {}
-        self._lost: tuple[Routed, BaseException] | None = None
-        self._read = task.config["configurable"]["__pregel_read"]
-        self._ancestry = call.enter(task, node)
-
-    def owns(self, config: Any) -> bool:
-        """False for the writers that `update_state` or `get_graph` run from inside this node."""
-        return config.get("configurable", {}).get("__pregel_read") is self._read
+        self.lost: tuple[Routed, BaseException] | None = None
+        self._ancestry = call.enter(task, self.node)
 
     def claim(self, verdict: Verdict) -> bool:
         if self.verdicts is None:
@@ -52,21 +60,19 @@ class Task(Scope):
     def lose(self, record: Routed, error: BaseException) -> None:
         """Hold a decision that raised until it is known whether anything takes over."""
         self._settle(None)
-        self._lost = (record, error)
+        self.lost = (record, error)
 
     def wrote(self, output: object, error: BaseException | None) -> None:
         """The node has returned, and LangGraph has taken its output or refused it."""
-        if self._lost is not None:
-            self._settle(None)
-        if self.hops.pulls or self.hops.sends:  # Left by an attempt that failed.
-            self.hops = Hops()
+        self._settle(None)
+        self.pulls, self.sends = {}, []  # An attempt that failed may have left some.
         if self.tools:
             self._report_tools(None)
         if type(output) is dict or not (commands := commands_in(output)):
             return
         plan = self.call.plan
         if error is None:
-            choices = resolve_gotos(commands, plan, self.hops, self.task.writes)
+            choices = resolve_gotos(commands, plan, self, self.task.writes)
         elif isinstance(error, TypeError):
             refused = [c.goto for c in commands if not isinstance(c.goto, Send | Iterable)]
             choices = [refused_goto(goto, plan) for goto in refused[:1]]
@@ -82,21 +88,29 @@ class Task(Scope):
             else:
                 self.lose(record, error)
 
-    def finish(self, error: BaseException | None) -> None:
-        # An interrupted tool node makes all its calls again when it is resumed.
-        if self.tools and (error is None or is_failure(error) or isinstance(error, ParentCommand)):
-            self._report_tools(error)
-        if self._lost is not None:
-            self._settle(error)
-        if error is None:
-            self.call.leave(self.node, self._ancestry, self.hops, self.task.writes)
-        elif isinstance(error, GraphInterrupt):
-            self.call.interrupted = True
-        self.task = self._read = None
+    def finish(self, token: Token[Scope | None], error: BaseException | None) -> None:
+        try:
+            if error is None:
+                current.reset(token)
+            else:
+                leave(token)
+                self.call.interrupted |= isinstance(error, GraphInterrupt)
+            # An interrupted tool node makes all its calls again when it is resumed.
+            if self.tools and (
+                error is None or is_failure(error) or isinstance(error, ParentCommand)
+            ):
+                self._report_tools(error)
+            if self.lost is not None:
+                self._settle(error)
+            if error is None:
+                self.call.leave(self.node, self._ancestry, self, self.task.writes)
+        except Exception as fault:
+            self.call.reporter.fault("capture", fault)
+        self.task = self.read = None
 
     def _settle(self, error: BaseException | None) -> None:
-        if self._lost is not None:
-            (record, cause), self._lost = self._lost, None
+        if self.lost is not None:
+            (record, cause), self.lost = self.lost, None
             self._emit_lost(record, cause, error)
 
     def _report_tools(self, error: BaseException | None) -> None:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from routewatch._events import names
 from routewatch._events.records import Entered, Left, Record
 from routewatch._events.structure import Router, Structure
-from routewatch._events.tally import Tally
+from routewatch._events.tally import Tally, bits
 
 
 class Told(NamedTuple):
@@ -68,6 +68,7 @@ class Reader:
         self.resumed = False
         self._structure = structure
         self._emit = emit
+        self._bits = bits((*structure.nodes, names.END))
         self._drawn = structure.joins is None
         self._edges: dict[str, list[str]] = defaultdict(list)
         self._routers: dict[str, list[Router]] = defaultdict(list)
@@ -194,7 +195,7 @@ class Reader:
         return self._now
 
     def _enter(self, step: _Step, node: str, *, quietly: bool = False) -> None:
-        bit = self.tally.bit(node)
+        bit = self._bits[node]
         options = [origin.ancestry for origin in step.origins_of(node)]
         ancestry = step.ancestry.get(node, 0) | self._waiting.pop(node, 0)
         if options and not step.due(node):
@@ -299,7 +300,7 @@ class Reader:
             self.tally.steps += 1
             now, missing = following, self._missing(following)
             for origin in following.origins.values():
-                self.sure &= not any(origin.ancestry & self.tally.bit(n) for n in origin.targets)
+                self.sure &= not any(origin.ancestry & self._bits[n] for n in origin.targets)
         for node in missing:
             if not now.seen[node]:
                 self._enter(now, node)

@@ -123,6 +123,7 @@ class _Level:
 
 class Watch(RunScope):
     component = "stream"
+    reads_chunks = True
 
     def __init__(self, graph: Any, name: str | None, reporter: Reporter) -> None:
         self.reporter = reporter

@@ -1,0 +1,177 @@
+"""One call of a router: what it said, how long it took, and what LangGraph made of it."""
+
+from collections.abc import Sequence
+from time import perf_counter_ns, time_ns
+from typing import Any
+
+from langgraph.types import Send
+
+from routewatch._capture import evidence
+from routewatch._capture.hooks.call import is_failure
+from routewatch._capture.hooks.plan import Plan, channel_of
+from routewatch._capture.hooks.task import Task
+from routewatch._capture.verdict import Verdict, as_labels, distinct, failed, unknown
+from routewatch._events import names
+from routewatch._events.records import Choice, Routed
+from routewatch._events.text import name_text
+
+_NOTHING = object()
+
+
+class Site:
+    """A conditional edge."""
+
+    def __init__(self, branch: Any, plan: Plan, source: str) -> None:
+        self.path = branch.path
+        self.name = name_text(branch.path.name or "condition")
+        self.routes = plan.path_maps.get((source, self.name))
+        ends = branch.ends or {node: node for node in (*plan.nodes, names.END)}
+        self.usual: dict[str, tuple[Choice]] = {}
+        """The decision for each plain string that leads somewhere, which most labels are."""
+        for label, target in list(ends.items()):
+            text = name_text(label)
+            choice = self.routes.find(label) if self.routes else Choice(text, text)
+            leads = target == names.END or channel_of(target) in plan.by_channel
+            if type(label) is str and choice is not None and leads:
+                self.usual[label] = (choice,)
+
+
+class Probe:
+    """Stands in for the router and for the writer, and passes everything on."""
+
+    __slots__ = (
+        "_began",
+        "_config",
+        "_ended",
+        "_evidence",
+        "_result",
+        "_site",
+        "_task",
+        "_writer",
+        "_written",
+    )
+
+    def __init__(self, site: Site, task: Task, writer: Any, config: Any) -> None:
+        self._site = site
+        self._task = task
+        self._writer = writer
+        self._config = config
+        self._began = 0
+        self._result: Any = _NOTHING
+        task.verdicts = []
+
+    def invoke(self, state: object, *args: Any, **kwargs: Any) -> Any:
+        keys = self._task.call.observer.evidence
+        self._evidence = self._read(keys, state) if keys else None
+        self._began = perf_counter_ns()
+        self._result = self._site.path.invoke(state, *args, **kwargs)
+        self._ended = perf_counter_ns()
+        return self._result
+
+    async def ainvoke(self, state: object, *args: Any, **kwargs: Any) -> Any:
+        keys = self._task.call.observer.evidence
+        self._evidence = self._read(keys, state) if keys else None
+        self._began = perf_counter_ns()
+        self._result = await self._site.path.ainvoke(state, *args, **kwargs)
+        self._ended = perf_counter_ns()
+        return self._result
+
+    def write(self, destinations: Sequence[Any], *args: Any) -> Any:
+        entries = self._writer(destinations, *args)
+        self._written = (destinations, entries)
+        return entries
+
+    def report(self, error: BaseException | None) -> None:
+        task = self._task
+        verdicts, task.verdicts = task.verdicts, None
+        try:
+            own = self._config["configurable"].get("__pregel_read") is task.read
+            if not (own and self._began and (error is None or is_failure(error))):
+                return
+            result, found = self._result, self._evidence
+            choices: Sequence[Choice] | None = None
+            if error is not None:
+                choices = [self._lost(error)]
+            elif type(result) is str and (choices := self._site.usual.get(result)):
+                task.pulls[choices[0].target] = 1
+            if choices is None or verdicts:
+                verdict = verdicts[-1] if verdicts else None
+                if verdict is not None and verdict.evidence:
+                    found = {**(found or {}), **verdict.evidence}
+                choices = self._amended(
+                    choices or self._taken(), verdict if error is None else None
+                )
+            duration = self._ended - self._began
+            record = Routed(task.node, self._site.name, choices, time_ns(), duration, found)
+            if error is None:
+                call = task.call
+                with call.lock:
+                    call.reporter.emit(call.run, record)
+            else:
+                task.lose(record, error)
+        except Exception as fault:
+            task.call.reporter.fault("capture", fault)
+
+    def _read(self, keys: Sequence[str], state: object) -> dict[str, Any] | None:
+        try:
+            return evidence.read(keys, state)
+        except Exception as fault:
+            self._task.call.reporter.fault("capture", fault)
+            return None
+
+    def _amended(self, choices: Sequence[Choice], verdict: Verdict | None) -> list[Choice]:
+        # A function that wraps a wrapped router may have changed its answer.
+        if verdict is not None and verdict.result is self._result:
+            choices = verdict.amend(choices)
+        return distinct(choices)
+
+    def _taken(self) -> list[Choice]:
+        """A choice for each label, read from what LangGraph wrote for it."""
+        task, routes = self._task, self._site.routes
+        plan = task.call.plan
+        destinations, entries = self._written[0], iter(self._written[1])
+        choices: list[Choice] = []
+        dropped = None
+        for label, destination in zip(as_labels(self._result), destinations, strict=True):
+            known: Choice | None
+            if isinstance(destination, Send):
+                next(entries)
+                label, target = destination.node, task.send(destination, plan)
+                known = Choice(target, target) if target else None
+            else:
+                ends = isinstance(destination, str) and destination == names.END
+                target = names.END if ends else plan.by_channel.get(next(entries).channel)
+                if target is not None:
+                    task.pulls[target] = 1
+                known = routes.find(label) if routes else Choice(target or "", target or "")
+            if target is None:
+                dropped = dropped or unknown(label, names.DROPPED, self._valid(destination))
+                choices.append(dropped)
+            else:
+                # A label that is not in the path map, yet led somewhere, met a defaultdict.
+                choices.append(known or unknown(label, names.HANDLED, self._valid(None), target))
+        return choices
+
+    def _lost(self, error: BaseException) -> Choice:
+        """The router raised, or one of its labels made LangGraph raise and took the rest along."""
+        if self._result is _NOTHING:
+            self._ended = perf_counter_ns()
+            return failed(error, names.RAISED)
+        routes = self._site.routes
+        for label in as_labels(self._result):
+            if isinstance(label, Send):
+                if label.node == names.END:
+                    return unknown(label.node, names.RAISED, self._task.call.plan.structure.nodes)
+            elif (
+                routes.find(label) is None
+                if routes
+                else not isinstance(label, str) or label == names.START
+            ):
+                return unknown(label, names.RAISED, self._valid(None))
+        return unknown(self._result, names.RAISED, self._valid(None))
+
+    def _valid(self, destination: object) -> Sequence[str]:
+        routes = self._site.routes
+        if routes is None or isinstance(destination, Send):
+            return self._task.call.plan.goto_targets
+        return list(routes.targets)
