@@ -108,21 +108,16 @@ def alarms(before: Traffic, after: Traffic, pairs: int, rng: random.Random) -> C
     return counts
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Measure diff's false alarms and its power.")
-    parser.add_argument("--pairs", type=int, default=1000, help="per case; a tenth for power")
-    parser.add_argument("--seed", type=int, default=1)
-    args = parser.parse_args()
-    rng = random.Random(args.seed)
-
-    print(f"False alarms at alpha {drift.ALPHA}, {args.pairs:,} pairs of logs each\n")
+def print_false_alarms(pairs: int, rng: random.Random) -> None:
+    print(f"False alarms at alpha {drift.ALPHA}, {pairs:,} pairs of logs each\n")
     print("| No real difference | `diff` | Decisions taken as independent |\n|---|---|---|")
     for title, (before, after) in NO_DIFFERENCE.items():
-        counts = alarms(before, after, args.pairs, rng)
-        ours, naive = (counts[test] / args.pairs for test in ("diff", "naive"))
-        print(f"| {title} | {ours:.2%} | {naive:.1%} |", flush=True)
+        counts = alarms(before, after, pairs, rng)
+        ours, naive = (counts[test] / pairs for test in ("diff", "naive"))
+        print(f"| {title} | {ours:.1%} | {naive:.1%} |", flush=True)
 
-    pairs = max(1, args.pairs // 10)
+
+def print_power(pairs: int, rng: random.Random) -> None:
     print(f"\nDrift found, {pairs:,} pairs of logs each\n")
     print(f"| Threads in each log | {' | '.join(f'{size:,}' for size in SIZES)} |")
     print("|---" * (len(SIZES) + 1) + "|")
@@ -130,6 +125,15 @@ def main() -> None:
         sides = [(Traffic(size), replace(Traffic(size), **change)) for size in SIZES]
         found = [alarms(before, after, pairs, rng)["diff"] / pairs for before, after in sides]
         print(f"| {title} | {' | '.join(f'{rate:.0%}' for rate in found)} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Measure diff's false alarms and its power.")
+    parser.add_argument("--pairs", type=int, default=500, help="per case; a tenth for power")
+    parser.add_argument("--seed", type=int, default=1)
+    args = parser.parse_args()
+    print_false_alarms(args.pairs, random.Random(args.seed))
+    print_power(max(1, args.pairs // 10), random.Random(args.seed))
 
 
 if __name__ == "__main__":

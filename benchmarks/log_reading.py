@@ -8,6 +8,7 @@ A real instrumented graph writes a few hundred runs, which are then repeated und
 import argparse
 import gzip
 import json
+import logging
 import os
 import random
 import shutil
@@ -34,6 +35,8 @@ def write_real_runs(log: Path) -> None:
     from opentelemetry.sdk.trace import TracerProvider
 
     import routewatch
+
+    logging.getLogger("routewatch").setLevel(logging.ERROR)
 
     @routewatch.router(fallback="clarify", evidence=["intent"])
     def pick(state: State) -> Literal["answer", "fix", "clarify"]:
@@ -77,17 +80,17 @@ def write(path: Path, records: Iterator[dict[str, Any]], size: int) -> None:
             file.write(json.dumps(record, separators=(",", ":")) + "\n")
 
 
-def measure(words: str, folder: Path) -> str:
+def measure(title: str, arguments: list[str], folder: Path) -> str:
     began = time.perf_counter()
-    command = [sys.executable, "-m", "routewatch", *words.split()]
+    command = [sys.executable, *arguments]
     process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode not in (0, 1):
-        raise SystemExit(f"`{words}` exited with status {process.returncode}")
+        raise SystemExit(f"{title} exited with status {process.returncode}")
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     seconds, cpu = time.perf_counter() - began, usage.ru_utime + usage.ru_stime
-    return f"| `{words}` | {seconds:.1f} s | {cpu:.1f} s | {peak / 1e6:.0f} MB |"
+    return f"| {title} | {seconds:.1f} s | {cpu:.1f} s | {peak / 1e6:.0f} MB |"
 
 
 def main() -> None:
@@ -114,6 +117,8 @@ def main() -> None:
 
         print(f"{args.records:,} records, {(folder / 'log').stat().st_size / 1e6:.0f} MB\n")
         print("| Command | Time | CPU time | Peak memory |\n|---|---|---|---|")
+        parse = "import json\nfor line in open('log', encoding='utf-8'): json.loads(line)"
+        print(measure("for scale: `json.loads` on each line", ["-c", parse], folder), flush=True)
         for words in (
             "explain log --thread 0-t1",
             "report log",
@@ -122,7 +127,7 @@ def main() -> None:
             "report distinct",
             "diff distinct small",
         ):
-            print(measure(words, folder), flush=True)
+            print(measure(f"`{words}`", ["-m", "routewatch", *words.split()], folder), flush=True)
 
 
 if __name__ == "__main__":

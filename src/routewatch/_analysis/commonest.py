@@ -1,6 +1,7 @@
 """Count the commonest of an unbounded variety of keys in bounded memory."""
 
 from collections.abc import Hashable
+from operator import itemgetter
 from typing import Generic, TypeVar
 
 Key = TypeVar("Key", bound=Hashable)
@@ -17,15 +18,16 @@ class Commonest(Generic[Key, Note]):
         self._limit = limit
 
     def add(self, key: Key, note: Note) -> None:
-        if key not in self._counts and len(self._counts) >= self._limit:
-            kept = self.ranked()[: self._limit // 2]
-            self._counts = {key: count for key, count, _ in kept}
-            self.notes = {key: note for key, _, note in kept}
+        if len(self._counts) >= self._limit and key not in self._counts:
+            self._counts = dict(self._by_count()[: self._limit // 4])
+            self.notes = {key: self.notes[key] for key in self._counts}
             self.approximate = True
         self._counts[key] = self._counts.get(key, 0) + 1
         self.notes[key] = note
 
     def ranked(self) -> list[tuple[Key, int, Note]]:
         """The commonest first; among equals, the first seen."""
-        counts = sorted(self._counts.items(), key=lambda item: -item[1])
-        return [(key, count, self.notes[key]) for key, count in counts]
+        return [(key, count, self.notes[key]) for key, count in self._by_count()]
+
+    def _by_count(self) -> list[tuple[Key, int]]:
+        return sorted(self._counts.items(), key=itemgetter(1), reverse=True)

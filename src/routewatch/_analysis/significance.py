@@ -83,7 +83,7 @@ def _tail(residuals: Sequence[tuple[float, int]], chance: float, gap: float) -> 
     low, high = 0.0, 1 / max(abs(e) for e, _ in residuals)
     while mean(high) < gap:
         low, high = high, 2 * high
-    for _ in range(40):
+    for _ in range(16):
         t = (low + high) / 2
         low, high = (t, high) if mean(t) < gap else (low, t)
 
