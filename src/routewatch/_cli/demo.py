@@ -20,6 +20,8 @@ from prometheus_client import CollectorRegistry
 
 import routewatch
 from routewatch import _environment
+from routewatch._analysis.errors import LogError
+from routewatch._analysis.map import check_writable, write_map
 from routewatch._cli.terminal import CommandError, bar, paint, table
 from routewatch._demo.session import Figures, Session
 
@@ -62,12 +64,14 @@ def run(args: argparse.Namespace) -> int:
         else:
             with tempfile.TemporaryDirectory() as scratch:
                 log = args.log or (Path(scratch, "demo.jsonl") if args.map else None)
+                if log and args.map:
+                    check_writable([log], args.map)
                 _compare(args, log)
     except OSError as error:
         if isinstance(error, BrokenPipeError):
             raise
         raise CommandError(str(error).removeprefix(f"[Errno {error.errno}] ")) from None
-    except ValueError as error:
+    except (LogError, ValueError) as error:
         raise CommandError(str(error)) from None
     return 0
 
@@ -121,8 +125,6 @@ def _compare(args: argparse.Namespace, log: Path | None) -> None:
         print(textwrap.fill(record.getMessage(), 80, initial_indent="  ", subsequent_indent="  "))
     print()
     if log and args.map:
-        from routewatch._analysis.map import write_map
-
         write_map([log], args.map)
         print(f"Wrote the route map to {args.map}.")
     if args.log:

@@ -127,6 +127,10 @@ Record = (
 )
 
 
+make = tuple.__new__
+"""`make(Left, (source, targets))` skips the constructor's Python frame, for the hot path."""
+
+
 class Reporter(Protocol):
     """What capture knows of the sinks. Neither method raises, unless in strict mode."""
 

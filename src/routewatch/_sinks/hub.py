@@ -2,7 +2,6 @@
 
 import logging
 import weakref
-from collections.abc import Callable
 from typing import Any, NamedTuple, get_args
 
 from opentelemetry.metrics import MeterProvider
@@ -11,13 +10,13 @@ from prometheus_client import CollectorRegistry
 
 from routewatch._environment import Environment
 from routewatch._events import catalogue, names
-from routewatch._events.records import Record, Routed, Run
+from routewatch._events.records import Declared, Record, Routed, Run
 from routewatch._events.text import RAW_LABEL_LIMIT, name_text
 from routewatch._sinks import otel_metrics, prometheus
 from routewatch._sinks.log import LogSink
 from routewatch._sinks.log_output import FileOutput, LoggerOutput
 from routewatch._sinks.metrics import MetricSink
-from routewatch._sinks.series import Backend, SeriesTable
+from routewatch._sinks.series import Backend, Handler, SeriesTable
 from routewatch._sinks.spans import SpanSink
 from routewatch._sinks.warnings import WarningSink
 from routewatch._version import __version__
@@ -38,22 +37,21 @@ class Hub:
     def __init__(self, to: Destinations, environment: Environment) -> None:
         self.logs = to.log is not None
         self._hide = environment.hide_raw_labels
-        # Spans come first: the others link to them.
+        # Spans come first, since the log and the exemplars link to them.
         sinks: list[Any] = [SpanSink(to.tracer_provider), WarningSink()]
         if isinstance(to.log, logging.Logger):
             sinks.append(LogSink(LoggerOutput(to.log)))
         elif to.log is not None:
             sinks.append(LogSink(FileOutput(to.log)))
         self._table = _table(to, environment)
-        sinks.append(MetricSink(self._table))
-        self._handlers: dict[type, list[tuple[Callable[[Run, Any], None], str]]] = {
-            kind: [
-                (handler, sink.component)
-                for sink in sinks
-                if (handler := getattr(sink, f"on_{kind.__name__.lower()}", None))
-            ]
-            for kind in get_args(Record)
-        }
+        metrics = MetricSink(self._table)
+        self._handlers: dict[type, tuple[list[tuple[Handler, str]], Handler | None]] = {}
+        for kind in get_args(Record):
+            method = f"on_{kind.__name__.lower()}"
+            now = [(getattr(s, method), s.component) for s in sinks if hasattr(s, method)]
+            self._handlers[kind] = (now, getattr(metrics, method, None))
+        # A forked child drops its parent's backlog, and must still have the series at 0.
+        self._handlers[Declared] = ([(metrics.on_declared, "metrics")], None)
 
     def announce(self, langgraph_version: str, hooks: str) -> None:
         self._table.families[catalogue.INFO][__version__, langgraph_version, hooks].update(1)
@@ -61,11 +59,17 @@ class Hub:
     def emit(self, run: Run, record: Record) -> None:
         if self._hide and type(record) is Routed:
             record = _without_raw_labels(record)
-        for handler, component in self._handlers[type(record)]:
+        now, count = self._handlers[type(record)]
+        for handler, component in now:
             try:
                 handler(run, record)
             except Exception as error:
                 self.fault(component, error)
+        if count is not None:
+            table = self._table
+            table.backlog.append((count, run, record))
+            if len(table.backlog) > table.backlog_limit:
+                table.catch_up()
 
     def fault(self, component: str, error: Exception) -> None:
         self._table.fault(component, error)

@@ -32,8 +32,6 @@ _RUN_HISTOGRAMS = (
 
 
 class MetricSink:
-    component = "metrics"
-
     def __init__(self, table: SeriesTable) -> None:
         self._families = families = table.families
         self._decisions = families[catalogue.DECISIONS]

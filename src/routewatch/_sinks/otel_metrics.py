@@ -23,6 +23,8 @@ _NO_SPAN = Context()
 
 
 class OtelBackend(ForkAware):
+    reads = True
+
     def __init__(self, provider: MeterProvider | None) -> None:
         super().__init__()
         self.tables: list[SeriesTable] = []

@@ -30,12 +30,12 @@ class PrometheusBackend:
         self.twins: weakref.WeakSet[OtelBackend] = weakref.WeakSet()
         """The OpenTelemetry backends that export the same counts."""
         self._registry = weakref.ref(registry)
-        self._shared = shared_between_processes()
+        self.reads = not shared_between_processes()
         registry.register(self)
 
     def push(self, metric: Metric, labels: Labels) -> Push | None:
         """Multiprocess mode sees no collectors, only what ordinary metric objects write."""
-        if not self._shared:
+        if self.reads:
             return None
         method = {"counter": "inc", "histogram": "observe", "gauge": "set"}[metric.kind]
         update = getattr(_ordinary(metric).labels(*labels), method)

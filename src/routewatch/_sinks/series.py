@@ -2,20 +2,28 @@
 
 They are plain numbers that each backend reads when it is scraped or exports, so a decision costs
 the same however many backends there are. What a backend cannot read that way is pushed to it.
+
+Records wait in a short backlog, which every read empties first. Counting them back to back costs a
+fraction of counting each one between two nodes, when none of this code is in the CPU's caches.
 """
 
 import logging
 from bisect import bisect_left
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from opentelemetry.trace import SpanContext
 
 from routewatch._events.catalogue import ERRORS, METRICS, Metric
+from routewatch._events.records import Record, Run
 from routewatch._sinks.cap import Cap, Labels
 from routewatch._sinks.forks import ForkAware
 
 _logger = logging.getLogger("routewatch")
+
+Handler = Callable[[Run, Any], None]
+_BACKLOG_LIMIT = 128
 
 Push = Callable[[float, SpanContext | None], object]
 
@@ -23,6 +31,8 @@ Push = Callable[[float, SpanContext | None], object]
 class Backend(Protocol):
     tables: list["SeriesTable"]
     """The counts to export. Equal label sets in several tables add up."""
+    reads: bool
+    """False if it never reads, and so needs each update pushed at once."""
 
     def push(self, metric: Metric, labels: Labels) -> Push | None:
         """How to pass on each update of a new series, if the backend will not read it."""
@@ -71,12 +81,25 @@ class SeriesTable(ForkAware):
     def __init__(self, backends: Sequence[Backend], cap: int, strict: bool) -> None:
         super().__init__()
         self.families = {metric: Family(self._create, metric) for metric in METRICS}
+        self.backlog: deque[tuple[Handler, Run, Record]] = deque()
+        self.backlog_limit = _BACKLOG_LIMIT if all(backend.reads for backend in backends) else 0
         self._backends = backends
         self._cap = Cap(cap)
         self._strict = strict
         self._logged: set[tuple[str, type]] = set()
         for backend in backends:
             backend.tables.append(self)
+
+    def catch_up(self) -> None:
+        while self.backlog:
+            try:
+                count, run, record = self.backlog.popleft()
+            except IndexError:  # Another thread took the last one.
+                return
+            try:
+                count(run, record)
+            except Exception as error:
+                self.fault("metrics", error)
 
     def fault(self, component: str, error: Exception) -> None:
         if self._strict:
@@ -94,6 +117,7 @@ class SeriesTable(ForkAware):
     def after_fork(self) -> None:
         """The parent reports its own counts, so a child starts from nothing."""
         super().after_fork()
+        self.backlog.clear()
         for metric, family in self.families.items():
             if metric.kind != "gauge":
                 for series in family.values():
@@ -124,6 +148,7 @@ class Reading(NamedTuple):
 def read(tables: Iterable[SeriesTable], metric: Metric) -> dict[Labels, Reading]:
     readings: dict[Labels, Reading] = {}
     for table in tables:
+        table.catch_up()
         for labels, series in table.families[metric].copy().items():
             with table.lock:
                 reading = Reading(series.value, series.buckets.copy(), series.exemplar)

@@ -27,6 +27,7 @@ from routewatch._events.records import (
     Run,
     Started,
     Violated,
+    make,
 )
 from routewatch._events.tally import Tally
 from routewatch._events.text import name_text
@@ -114,7 +115,7 @@ class Call(RunScope):
                 entered[node] = loop
                 self._tally.visit(node, loop, first)
                 if loop or self.reporter.logs:
-                    self.reporter.emit(self.run, Entered(node, loop, cached))
+                    self.reporter.emit(self.run, make(Entered, (node, loop, cached)))
                 if first and self._referee is not None:
                     self._violated(self._referee.entered(node, self._tally.steps), node)
             return ancestry | bit
@@ -129,7 +130,7 @@ class Call(RunScope):
             for key in hops.sends:
                 following[key] = following.get(key, 0) | ancestry
                 targets[key[0]] = targets.get(key[0], 0) + 1
-            self.reporter.emit(self.run, Left(node, targets))
+            self.reporter.emit(self.run, make(Left, (node, targets)))
             if (referee := self._referee) is not None:
                 keys = [k for k, value in writes or () if k in referee.keys and _is_set(value)]
                 self._violated(referee.left(node, self._tally.steps, targets, keys), node)

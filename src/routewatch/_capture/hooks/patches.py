@@ -16,7 +16,7 @@ everything: Observer | None = None
 
 # Each private name that the hooks rely on, with its parameters. `...` allows others.
 _NEEDED = (
-    ("langgraph.pregel._loop", "PregelLoop.tick", (...,)),
+    ("langgraph.pregel._loop", "PregelLoop.tick", ()),
     ("langgraph.pregel._loop", "PregelLoop.__init__", ("nodes", "checkpointer", "durability", ...)),
     ("langgraph.pregel._runner", "run_with_retry", ("task", ...)),
     ("langgraph.pregel._runner", "arun_with_retry", ("task", ...)),

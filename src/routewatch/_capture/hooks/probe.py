@@ -12,7 +12,7 @@ from routewatch._capture.hooks.plan import Plan, channel_of
 from routewatch._capture.hooks.task import Task
 from routewatch._capture.verdict import Verdict, as_labels, distinct, failed, unknown
 from routewatch._events import names
-from routewatch._events.records import Choice, Routed
+from routewatch._events.records import Choice, Routed, make
 from routewatch._events.text import name_text
 
 _NOTHING = object()
@@ -60,19 +60,22 @@ class Probe:
         self._result: Any = _NOTHING
         task.verdicts = []
 
-    def invoke(self, state: object, *args: Any, **kwargs: Any) -> Any:
+    def invoke(self, state: object, config: Any = None, **kwargs: Any) -> Any:
         keys = self._task.call.observer.evidence
         self._evidence = self._read(keys, state) if keys else None
         self._began = perf_counter_ns()
-        self._result = self._site.path.invoke(state, *args, **kwargs)
+        path = self._site.path
+        self._result = (
+            path.invoke(state, config, **kwargs) if kwargs else path.invoke(state, config)
+        )
         self._ended = perf_counter_ns()
         return self._result
 
-    async def ainvoke(self, state: object, *args: Any, **kwargs: Any) -> Any:
+    async def ainvoke(self, state: object, config: Any = None, **kwargs: Any) -> Any:
         keys = self._task.call.observer.evidence
         self._evidence = self._read(keys, state) if keys else None
         self._began = perf_counter_ns()
-        self._result = await self._site.path.ainvoke(state, *args, **kwargs)
+        self._result = await self._site.path.ainvoke(state, config, **kwargs)
         self._ended = perf_counter_ns()
         return self._result
 
@@ -102,7 +105,7 @@ class Probe:
                     choices or self._taken(), verdict if error is None else None
                 )
             duration = self._ended - self._began
-            record = Routed(task.node, self._site.name, choices, time_ns(), duration, found)
+            record = make(Routed, (task.node, self._site.name, choices, time_ns(), duration, found))
             if error is None:
                 call = task.call
                 with call.lock:

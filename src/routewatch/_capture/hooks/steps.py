@@ -9,9 +9,9 @@ from routewatch._capture.scope import current
 
 
 def tick(original: Callable[..., bool]) -> Callable[..., bool]:
-    def hook(loop: Any, *args: Any, **kwargs: Any) -> bool:
+    def hook(loop: Any) -> bool:
         try:
-            return original(loop, *args, **kwargs)
+            return original(loop)
         finally:
             call = current.get()
             if type(call) is Call:
