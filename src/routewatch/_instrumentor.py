@@ -43,6 +43,10 @@ class RouteWatchInstrumentor:
         Takes `evidence`, `registry`, `tracer_provider`, `meter_provider` and `log` as
         `routewatch.instrument` does, and ignores the options meant for other instrumentors.
         """
+        if per_graph := sorted({"name", "invariants"} & options.keys()):
+            raise TypeError(
+                f"{per_graph[0]} belongs to one graph. Pass it to routewatch.instrument(graph)."
+            )
         with self._lock:
             if patches.everything is not None:
                 return

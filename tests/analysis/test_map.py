@@ -156,7 +156,7 @@ def test_the_page_refers_to_nothing_outside_itself_and_names_no_thread(tmp_path)
 
 def test_without_the_extra_the_error_is_its_install_command(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pygraphviz", None)
-    with pytest.raises(LogError, match=re.escape("pip install 'routewatch[map]'")):
+    with pytest.raises(LogError, match=re.escape("pip install pygraphviz")):
         write_map([FIXTURE], tmp_path / "map.html")
 
 

@@ -291,3 +291,11 @@ def test_the_functional_api_is_one_step_with_no_decisions(seen):
 
     assert seen.instrument(flow).invoke(4) == flow.invoke(4)
     assert (seen.runs(), seen.depth(), seen.decisions()) == ({"completed": 1}, (1, 0), {})
+
+
+def test_an_edge_added_after_compiling_is_no_hop(seen):
+    builder = build("> a", b=None)
+    graph = builder.compile()
+    builder.add_edge("a", "b")
+    seen.instrument(graph).invoke({})
+    assert seen.transitions() == {(START, "a"): 1}

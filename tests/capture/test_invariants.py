@@ -106,3 +106,10 @@ def test_a_subgraphs_node_of_the_same_name_is_not_judged(seen):
 def test_a_wrong_invariant_fails_at_set_up(rules, fix):
     with pytest.raises((TypeError, ValueError), match=fix):
         routewatch.instrument(guarded().compile(), invariants=rules)
+
+
+def test_a_value_that_a_subgraph_writes_back_is_not_set_anew(seen):
+    nodes = {"a": lambda state: {"error": "boom"}, "sub": build("> x").compile()}
+    graph = build("> a", "a > recover", "recover > sub", "sub > b", **nodes).compile()
+    seen.instrument(graph, invariants=[when_set("error", then="recover")]).invoke({})
+    assert violations(seen) == {}

@@ -103,6 +103,21 @@ class Callable:
         return state["intent"]
 
 
+def test_an_object_that_passes_for_a_function_gains_no_schema():
+    function = functools.update_wrapper(functools.partial(injected), injected)
+    wrapped, bare = (branch(f).branches["a"]["injected"] for f in (router(function), function))
+    assert wrapped[1:] == bare[1:] == ({"b": "b", "c": "c"}, None)
+
+
+def test_routes_come_from_enums_and_from_hints_that_also_allow_sends():
+    Kind = Enum("Kind", {"ASK": "ask"})
+
+    def mixed(state) -> Literal["b"] | Kind | list[Send]:
+        return state
+
+    assert [router(fallback="b")(mixed)(label) for label in (Kind.ASK, "x")] == [Kind.ASK, "b"]
+
+
 @pytest.mark.parametrize(
     "function",
     [injected, Callable(), Callable().method, functools.partial(by_intent), lambda s: s["intent"]],

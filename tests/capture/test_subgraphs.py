@@ -75,3 +75,9 @@ def test_default_names(seen):
         seen.instrument(graph, name=None).invoke({"intent": "b"})
     names = {re.sub("-[0-9a-f]{6}$", "-digest", name): n for name, n in seen.graphs().items()}
     assert names == {"a_b": 1, "a-digest": 2, "spin-digest": 1}
+
+
+def test_a_handoff_with_no_parent_is_an_error(seen):
+    graph = build("> x", x=lambda state: Command(goto="b", graph=Command.PARENT)).compile()
+    assert attempt(seen.instrument(graph).invoke, {})[0].__name__ == "ParentCommand"
+    assert seen.runs() == {"error": 1}

@@ -1,5 +1,9 @@
+import asyncio
+import contextlib
+
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import wrap_tool_call
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
@@ -110,3 +114,39 @@ def test_a_tool_may_return_a_goto(seen, graph):
     assert seen.decisions(router="__tools__") == {("transfer", "tools"): 1}
     assert seen.decisions(router="__command__") == {("billing", "billing"): 1}
     assert seen.transitions(graph="g", target="billing") == {("tools", "billing"): 1}
+
+
+def test_a_call_that_is_cancelled_while_it_runs_is_still_a_decision(seen):
+    async def main():
+        running = asyncio.Event()
+
+        async def hang(item: str) -> str:
+            """Never answer."""
+            running.set()
+            await asyncio.Event().wait()
+
+        app = seen.instrument(loop(ToolNode([hang]), ["hang"]).compile())
+        run = asyncio.create_task(app.ainvoke(HELLO))
+        await running.wait()
+        run.cancel()
+        await asyncio.wait([run])
+
+    asyncio.run(main())
+    assert (seen.decisions(router="__tools__"), errors(seen)) == ({("hang", "tools"): 1}, {})
+
+
+def test_middleware_that_retries_and_hides_errors_hides_nothing_from_the_counts(seen):
+    @wrap_tool_call
+    def soothe(request, handler):
+        for _ in range(2):
+            with contextlib.suppress(OSError):
+                handler(request)
+        return ToolMessage("fine", tool_call_id=request.tool_call["id"])
+
+    agent = create_agent(model_that_calls(["broken", "invented"]), [broken], middleware=[soothe])
+    seen.instrument(agent).invoke(HELLO)
+    assert errors(seen) == {("tools", "broken"): 2}
+    assert seen.decisions(router="__tools__") == {
+        ("broken", "tools"): 1,
+        ("__unknown__", "tools"): 1,
+    }

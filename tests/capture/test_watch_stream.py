@@ -2,6 +2,7 @@ import pytest
 from langchain.agents import create_agent
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphRecursionError
+from langgraph.func import task
 from langgraph.graph import END, START
 from langgraph.pregel import Pregel
 from langgraph.types import Command, Send, interrupt
@@ -192,7 +193,7 @@ def test_a_wrapped_router_joins_the_run_and_its_trace(ambient, method):
 def test_a_wrapped_router_reports_its_lost_routes(ambient, path_map, action):
     attempt(watch, branch(router(by_intent), path_map).compile(), {"intent": "x"})
     assert ambient.fallbacks() == {("unknown_route", action): 1}
-    assert ambient.transitions() == {(START, "a"): 1}
+    assert ambient.transitions(source="a") == {}
 
 
 @pytest.mark.parametrize("mode", ["values", "debug", ["values", "custom"]], ids=str)
@@ -245,3 +246,20 @@ def test_any_iterable_of_chunks_will_do(ambient):
 def test_a_mistake_raises_at_once(stream, graph, fix):
     with pytest.raises(TypeError, match=fix):
         watch_stream(stream, graph=graph)
+
+
+def test_updates_from_a_task_are_passed_over(ambient):
+    @task
+    def helper():
+        return 1
+
+    watch(build("> a", a=lambda state: {"n": helper().result()}).compile())
+    assert (ambient.runs(), ambient.depth()) == ({"completed": 1}, (1, 0))
+
+
+def test_a_sibling_that_a_resume_repeats_counts_once(ambient):
+    graph = build("> ok", "> ask", "ok > z", ask=lambda state: {"n": interrupt("?")})
+    graph = graph.compile(InMemorySaver())
+    watch(graph, config=thread())
+    watch(graph, Command(resume=1), thread())
+    assert ambient.transitions() == {(START, "ok"): 1, (START, "ask"): 1, ("ok", "z"): 1}

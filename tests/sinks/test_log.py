@@ -171,3 +171,15 @@ def test_logging_reaches_stdout_once_with_or_without_handlers(set_up):
 def test_a_path_that_cannot_be_written_raises_at_set_up(tmp_path):
     with pytest.raises(FileNotFoundError, match="a folder that exists"):
         routewatch.instrument(spin(1).compile(), log=tmp_path / "missing" / "log")
+
+
+def test_stdout_redirected_to_a_file_is_shared_with_the_application(path):
+    code = """
+        import os, routewatch, sys
+        from tests.support.graphs import spin
+        os.dup2(os.open(os.environ["OUT"], os.O_WRONLY | os.O_CREAT), 1)
+        routewatch.instrument(spin(1).compile(), log="/dev/stdout").invoke({})
+        print('{"event": "printed"}')
+    """
+    run_python(code, OUT=str(path))
+    assert [records(path)[i]["event"] for i in (0, -1)] == ["graph", "printed"]

@@ -20,15 +20,20 @@ def return_hint(function: Any) -> object:
 
 
 def literal_labels(hint: object) -> tuple[Any, ...]:
-    """The labels of a hint made of nothing but `Literal`s, alone, in unions or in lists."""
+    """The labels of a hint made of `Literal`s and Enums, alone, in unions or in lists."""
+    return _labels(hint) or ()
+
+
+def _labels(hint: object) -> tuple[Any, ...] | None:
     origin = get_origin(hint)
     if origin is Literal:
         return get_args(hint)
+    if isinstance(hint, type) and issubclass(hint, Enum):
+        return tuple(hint)
     if origin in (Union, UnionType, list, Sequence):
-        parts = [literal_labels(part) for part in get_args(hint) if part not in (NoneType, Send)]
-        if all(parts):
-            return tuple(label for part in parts for label in part)
-    return ()
+        parts = [_labels(part) for part in get_args(hint)]
+        return None if None in parts else tuple(label for part in parts for label in part or ())
+    return () if hint in (NoneType, Send) else None
 
 
 def fans_out(function: Any) -> bool | None:

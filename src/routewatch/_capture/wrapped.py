@@ -13,6 +13,7 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.types import Send
 
 from routewatch._capture import evidence
+from routewatch._capture.hints import return_hint
 from routewatch._capture.scope import current
 from routewatch._capture.verdict import POLICY, Policy, Verdict, as_labels, distinct, failed
 from routewatch._events import names
@@ -54,15 +55,18 @@ def wrap(function: Any, policy: Policy, reporter: Callable[[], Reporter | None])
 
     is_async = any(map(inspect.iscoroutinefunction, (function, function.__call__)))
     chosen: Any = functools.wraps(function)(async_wrapper if is_async else wrapper)
-    if not hasattr(function, "__name__"):
-        # Of a callable object LangGraph reads the parameters' hints, and never the return hint.
+    if not (inspect.isfunction(function) or inspect.ismethod(function)):
+        # Of any other callable, LangGraph reads the parameters' hints from a `__call__` written in
+        # Python, and the return hint from the object itself.
         chosen.__name__ = policy.name
         chosen.__annotations__ = {}
         if inspect.ismethod(call := function.__call__):
-            chosen.__wrapped__ = call
-            chosen.__annotations__ = {
-                name: hint for name, hint in call.__annotations__.items() if name != "return"
-            }
+            chosen.__annotations__ = dict(call.__annotations__)
+            chosen.__annotations__.pop("return", None)
+            if not hasattr(function, "__wrapped__"):
+                chosen.__wrapped__ = call
+        if (hint := return_hint(function)) is not None:
+            chosen.__annotations__["return"] = hint
     setattr(chosen, POLICY, policy)
     return chosen
 

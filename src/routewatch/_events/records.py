@@ -1,6 +1,6 @@
 """The immutable records that capture hands to the sinks, and the run that they belong to."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -76,6 +76,7 @@ class Routed(NamedTuple):
     router: str
     choices: Sequence[Choice]
     ended_ns: int
+    """0 in a record that is only noted: spans and exemplars alone need the time."""
     duration_ns: int | None = None
     evidence: Mapping[str, Scalar] | None = None
 
@@ -136,6 +137,12 @@ class Reporter(Protocol):
 
     logs: bool
     """Whether there is a decision log. Nothing else needs `Started`, or a first `Entered`."""
+
+    note: Callable[[tuple[Run, Record]], None]
+    """A cheaper `emit`, for a record that needs no span and no warning. It may hold the record
+    back until `catch_up`, the next `emit`, or the next reading of the metrics."""
+
+    def catch_up(self) -> None: ...
 
     def emit(self, run: Run, record: Record) -> None: ...
 

@@ -2,6 +2,7 @@
 
 import logging
 import weakref
+from collections.abc import Callable
 from typing import Any, NamedTuple, get_args
 
 from opentelemetry.metrics import MeterProvider
@@ -11,7 +12,6 @@ from prometheus_client import CollectorRegistry
 from routewatch._environment import Environment
 from routewatch._events import catalogue, names
 from routewatch._events.records import Declared, Record, Routed, Run
-from routewatch._events.text import RAW_LABEL_LIMIT, name_text
 from routewatch._sinks import otel_metrics, prometheus
 from routewatch._sinks.log import LogSink
 from routewatch._sinks.log_output import FileOutput, LoggerOutput
@@ -44,14 +44,23 @@ class Hub:
         elif to.log is not None:
             sinks.append(LogSink(FileOutput(to.log)))
         self._table = _table(to, environment)
-        metrics = MetricSink(self._table)
-        self._handlers: dict[type, tuple[list[tuple[Handler, str]], Handler | None]] = {}
+        table, metrics = self._table, MetricSink(self._table)
+        self._handlers: dict[type, list[tuple[Handler, str]]] = {}
         for kind in get_args(Record):
             method = f"on_{kind.__name__.lower()}"
-            now = [(getattr(s, method), s.component) for s in sinks if hasattr(s, method)]
-            self._handlers[kind] = (now, getattr(metrics, method, None))
-        # A forked child drops its parent's backlog, and must still have the series at 0.
-        self._handlers[Declared] = ([(metrics.on_declared, "metrics")], None)
+            handlers = [(getattr(s, method), s.component) for s in sinks if hasattr(s, method)]
+            if kind is Declared:
+                # A forked child drops its parent's backlog, and must still have the series at 0.
+                handlers.append((metrics.on_declared, "metrics"))
+            elif hasattr(metrics, method):
+                table.counters[kind] = getattr(metrics, method)
+            self._handlers[kind] = handlers
+        self.note: Callable[[tuple[Run, Record]], None] = table.backlog.append
+        if self.logs or not table.backlog_limit:
+            self.note = lambda item: self.emit(*item)
+
+    def catch_up(self) -> None:
+        self._table.catch_up()
 
     def announce(self, langgraph_version: str, hooks: str) -> None:
         self._table.families[catalogue.INFO][__version__, langgraph_version, hooks].update(1)
@@ -59,15 +68,14 @@ class Hub:
     def emit(self, run: Run, record: Record) -> None:
         if self._hide and type(record) is Routed:
             record = _without_raw_labels(record)
-        now, count = self._handlers[type(record)]
-        for handler, component in now:
+        for handler, component in self._handlers[type(record)]:
             try:
                 handler(run, record)
             except Exception as error:
                 self.fault(component, error)
-        if count is not None:
-            table = self._table
-            table.backlog.append((count, run, record))
+        table = self._table
+        if type(record) in table.counters:
+            table.backlog.append((run, record))
             if len(table.backlog) > table.backlog_limit:
                 table.catch_up()
 
@@ -112,8 +120,9 @@ def _without_raw_labels(record: Routed) -> Routed:
         for choice in record.choices
     ]
     # The evidence is often the very key that held the label.
+    telling = [label.removesuffix("…") for label in raw if label]
     evidence = {
-        key: names.HIDDEN if name_text(value, RAW_LABEL_LIMIT) in raw else value
+        key: names.HIDDEN if any(text in str(value) for text in telling) else value
         for key, value in (record.evidence or {}).items()
     }
     return record._replace(choices=choices, evidence=evidence)

@@ -10,6 +10,7 @@ from typing import Protocol
 
 from routewatch._sinks.forks import ForkAware
 
+_STREAMS = {"/dev/stdout": 1, "/dev/stderr": 2}
 _FLAGS = os.O_RDWR | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
 
 
@@ -94,8 +95,12 @@ class FileOutput(ForkAware):
             raise OSError(f"the log took only {written} of a record's {len(data)} bytes")
 
     def _open(self) -> None:
+        # Opened again, a redirected stream would get a position of its own, and be overwritten.
+        stream = _STREAMS.get(self._path)
+        shared = stream is not None and stat.S_ISREG(os.fstat(stream).st_mode)
         # Non-blocking, so that a pipe nobody reads costs records and not a run.
-        fd = os.open(self._path, _FLAGS | getattr(os, "O_NONBLOCK", 0), 0o600)
+        flags = _FLAGS | getattr(os, "O_NONBLOCK", 0)
+        fd = os.dup(stream) if stream and shared else os.open(self._path, flags, 0o600)
         if self._generation:
             self._close()
         self._fd = fd
@@ -105,7 +110,7 @@ class FileOutput(ForkAware):
         self._opened = os.fstat(fd)
         self._size = self._opened.st_size
         self._torn = False
-        if stat.S_ISREG(self._opened.st_mode):
+        if stat.S_ISREG(self._opened.st_mode) and not shared:
             if self._size:
                 os.lseek(fd, -1, os.SEEK_END)
                 self._torn = os.read(fd, 1) != b"\n"

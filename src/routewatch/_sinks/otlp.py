@@ -21,6 +21,17 @@ _EXPORTERS = {
 }
 
 
+class _PerProcess(Resource):
+    """Newer SDKs identify each process. Without that, workers overwrite each other's series."""
+
+    _start = uuid.uuid4()
+
+    @property
+    def attributes(self) -> Any:
+        instance = uuid.uuid5(self._start, str(os.getpid()))
+        return {**super().attributes, "service.instance.id": str(instance)}
+
+
 def export(endpoint: str | None) -> None:
     """Set the global providers that are still unset. The SDK flushes them at exit."""
     if endpoint is not None and not str(endpoint).startswith(("http://", "https://")):
@@ -32,8 +43,7 @@ def export(endpoint: str | None) -> None:
     counts = _exporter("metrics", metrics.get_meter_provider(), endpoint)
     resource = Resource.create()
     if "service.instance.id" not in resource.attributes:
-        # Without it, replicas would overwrite each other's series.
-        resource = resource.merge(Resource({"service.instance.id": str(uuid.uuid4())}))
+        resource = _PerProcess(resource.attributes, resource.schema_url)
     if spans is not None:
         tracer_provider = TracerProvider(resource=resource)
         tracer_provider.add_span_processor(BatchSpanProcessor(spans))

@@ -81,7 +81,9 @@ class SeriesTable(ForkAware):
     def __init__(self, backends: Sequence[Backend], cap: int, strict: bool) -> None:
         super().__init__()
         self.families = {metric: Family(self._create, metric) for metric in METRICS}
-        self.backlog: deque[tuple[Handler, Run, Record]] = deque()
+        self.backlog: deque[tuple[Run, Record]] = deque()
+        self.counters: dict[type, Handler] = {}
+        """What counts each kind of record in the backlog."""
         self.backlog_limit = _BACKLOG_LIMIT if all(backend.reads for backend in backends) else 0
         self._backends = backends
         self._cap = Cap(cap)
@@ -93,11 +95,11 @@ class SeriesTable(ForkAware):
     def catch_up(self) -> None:
         while self.backlog:
             try:
-                count, run, record = self.backlog.popleft()
+                run, record = self.backlog.popleft()
             except IndexError:  # Another thread took the last one.
                 return
             try:
-                count(run, record)
+                self.counters[type(record)](run, record)
             except Exception as error:
                 self.fault("metrics", error)
 

@@ -41,7 +41,7 @@ def graphviz() -> Any:
     try:
         return importlib.import_module("pygraphviz")
     except ImportError:
-        raise LogError("the route map needs an extra: pip install 'routewatch[map]'") from None
+        raise LogError("the route map needs the map extra: pip install pygraphviz") from None
 
 
 def place(diagram: Diagram) -> Layout:

@@ -6,7 +6,7 @@ from operator import attrgetter
 from time import perf_counter, time_ns
 from typing import Any
 
-from langgraph.errors import GraphBubbleUp
+from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.types import Command, Send
 
 from routewatch._capture import evidence
@@ -16,6 +16,7 @@ from routewatch._capture.hooks.plan import Plan
 from routewatch._capture.scope import RunScope, current, error_name, outcome_of
 from routewatch._events import names
 from routewatch._events.invariants import Referee
+from routewatch._events.names import START
 from routewatch._events.records import (
     Choice,
     Ended,
@@ -32,6 +33,7 @@ from routewatch._events.records import (
 from routewatch._events.tally import Tally
 from routewatch._events.text import name_text
 
+_CATCH_UP_STEPS = 32
 _OPENED = Opened()
 _name_of = attrgetter("name")
 
@@ -46,6 +48,7 @@ class Call(RunScope):
         self.plan = plan
         self.observer = observer
         self.reporter = observer.reporter
+        self.note = observer.reporter.note
         self.run = run
         self.ended = False
         self.interrupted = False
@@ -84,41 +87,44 @@ class Call(RunScope):
             return
         if len(self._accounted) < len(self.tasks):
             self._account_for_cache_hits()
+        following, self._next_ancestry, self._accounted = self._next_ancestry, {}, {}
         # A join or a deferred node keeps its ancestry until the step in which it runs.
-        waiting = self._next_ancestry
         for key in self._ancestry:
             if type(key) is str:
-                waiting[key] = waiting.get(key, 0) | self._ancestry[key]
-        self._ancestry, self._next_ancestry, self._accounted, self._entered = waiting, {}, {}, {}
+                following[key] = following.get(key, 0) | self._ancestry[key]
+        self._ancestry, self._entered = following, {}
         self.tasks = {} if loop.tasks is self.tasks else loop.tasks
         if loop.status == "pending":
-            self.run.step = loop.step
+            self.run.step = step = loop.step
             if self._saves_each_step:
                 self.run.checkpoint_id = loop.checkpoint["id"]
+            if not step % _CATCH_UP_STEPS:
+                self.reporter.catch_up()
 
     def enter(self, task: Any, node: str, cached: bool = False) -> int:
         """A task starts. Returns the ancestry that it passes on."""
         with self.lock:
-            if "node_error_handler" in task.path[2:]:
+            # A pulled task's path ends in its node's name, a pushed one's in a boolean.
+            if task.path[-1] is not False:
+                ancestry = self._ancestry.pop(node, 0)
+            elif "node_error_handler" in task.path[2:]:
                 failure = task.config["configurable"]["__pregel_node_error"]
                 ancestry = self._hand_over(name_text(failure.node), node)
-            elif task.path[0] == "__pregel_pull":
-                ancestry = self._ancestry.pop(node, 0)
             else:
                 ancestry = self._ancestry.get((node, id(task.input)), 0)
-            bit, entered = self.plan.bits[node], self._entered
-            self._accounted[task.id] = ancestry | bit
-            loop, first = ancestry & bit != 0, node not in entered
+            passed_on = self._accounted[task.id] = ancestry | self.plan.bits[node]
+            loop, entered = passed_on == ancestry, self._entered
+            first = node not in entered
             # Of the Sends that share a step, any one that closes a cycle makes it one re-entry.
-            if node != names.START and (first or (loop and not entered[node])):
+            if node != START and (first or (loop and not entered[node])):
                 self._tally.steps += not entered
-                entered[node] = loop
                 self._tally.visit(node, loop, first)
+                entered[node] = loop
                 if loop or self.reporter.logs:
-                    self.reporter.emit(self.run, make(Entered, (node, loop, cached)))
-                if first and self._referee is not None:
+                    self.note((self.run, make(Entered, (node, loop, cached))))
+                if self._referee is not None and first:
                     self._violated(self._referee.entered(node, self._tally.steps), node)
-            return ancestry | bit
+            return passed_on
 
     def leave(self, node: str, ancestry: int, hops: Hops, writes: Iterable[Any] | None) -> None:
         """A task has succeeded. With no `writes` there was no task, so no plain edge fires."""
@@ -130,9 +136,9 @@ class Call(RunScope):
             for key in hops.sends:
                 following[key] = following.get(key, 0) | ancestry
                 targets[key[0]] = targets.get(key[0], 0) + 1
-            self.reporter.emit(self.run, make(Left, (node, targets)))
+            self.note((self.run, make(Left, (node, targets))))
             if (referee := self._referee) is not None:
-                keys = [k for k, value in writes or () if k in referee.keys and _is_set(value)]
+                keys = [k for k, v in writes or () if k in referee.keys and self._sets(k, v)]
                 self._violated(referee.left(node, self._tally.steps, targets, keys), node)
 
     def close(self, error: BaseException | None) -> None:
@@ -171,7 +177,7 @@ class Call(RunScope):
             self._saves_each_step = loop.durability != "exit"
             run.checkpoint_id = loop.checkpoint["id"] if self._saves_each_step else None
         run.step = max(loop.step, 0)
-        fresh = names.START in map(_name_of, self.tasks.values())
+        fresh = START in map(_name_of, self.tasks.values())
         resumed = not fresh if self.plan.has_start else self._command is not None
         if self.reporter.logs:
             self.emit(Started(resumed, self._limit))
@@ -187,7 +193,7 @@ class Call(RunScope):
             self._command_routed(resolve_gotos([self._command], self.plan, hops))
             # On a fresh run these hops are the `__start__` task's.
             if resumed:
-                self.leave(names.START, 0, hops, None)
+                self.leave(START, 0, hops, None)
 
     def _never_ticked(self, error: BaseException | None) -> None:
         self.emit(Started())
@@ -202,6 +208,8 @@ class Call(RunScope):
             self._account_for_cache_hits()
         if loop.checkpointer is not None:
             self.run.checkpoint_id = loop.checkpoint["id"]
+        if isinstance(error, ParentCommand) and not loop.is_nested:
+            return names.FAILED
         # At the root an interrupt ends the stream normally, and callers often stop reading there.
         if (error is None and loop.status != "done") or (
             isinstance(error, GeneratorExit)
@@ -213,7 +221,7 @@ class Call(RunScope):
     def _command_routed(self, choices: list[Choice]) -> None:
         if choices and self._command is not None:
             found = evidence.read(self.observer.evidence, self._command.update)
-            self.emit(Routed(names.START, names.COMMAND, choices, time_ns(), None, found))
+            self.emit(Routed(START, names.COMMAND, choices, time_ns(), None, found))
 
     def _hand_over(self, failed: str, handler: str) -> int:
         self.reporter.emit(self.run, Left(failed, {handler: 1}))
@@ -237,6 +245,18 @@ class Call(RunScope):
                     hops.pulls[names.END] = 1
                 self.leave(node, self.enter(task, node, cached=True), hops, task.writes)
 
+    def _sets(self, key: str, value: Any) -> bool:
+        """Whether a write gives `key` a new, true value. A subgraph writes old ones back."""
+        if type(value).__name__ == "Overwrite":
+            value = value.value
+        channel = self._loop.channels[key] if self._loop else None
+        try:
+            return bool(value) and not (
+                channel and channel.is_available() and channel.get() == value
+            )
+        except Exception:  # An array has no truth value, and is certainly something.
+            return True
+
     def _violated(self, invariants: Iterable[str], node: str) -> None:
         for invariant in invariants:
             self.reporter.emit(self.run, Violated(invariant, node))
@@ -245,10 +265,3 @@ class Call(RunScope):
 def is_failure(error: BaseException | None) -> bool:
     """Interrupts, handoffs, drains and cancellation travel as exceptions, and are not failures."""
     return isinstance(error, Exception) and not isinstance(error, GraphBubbleUp)
-
-
-def _is_set(value: object) -> bool:
-    try:
-        return bool(value)
-    except Exception:  # An array has no truth value, and is certainly something.
-        return True

@@ -29,7 +29,6 @@ _NEEDED = (
 )
 _CONSTANTS = (
     ("langgraph._internal._constants", "CONFIG_KEY_READ", "__pregel_read"),
-    ("langgraph._internal._constants", "PULL", "__pregel_pull"),
     ("langgraph.graph.state", "_CHANNEL_BRANCH_TO", "branch:to:{}"),
     ("langgraph.graph._branch", "BranchSpec._fields", ("path", "ends", "input_schema")),
 )

@@ -31,8 +31,18 @@ class Plan:
         }
         self.goto_targets = (*self.structure.nodes, names.END)
         self.edges: dict[str, dict[str, int]] = {node: {} for node in self.nodes.values()}
+        written = {
+            (self.nodes[key], getattr(entry, "channel", ""))
+            for key, node in graph.nodes.items()
+            for writer in node.writers
+            for entry in getattr(writer, "writes", ())
+        }
+        # The structure is the builder's, which may have gained edges since it compiled this graph.
+        compiled = {(source, self.by_channel.get(channel)) for source, channel in written}
+        joined = {source for source, channel in written if channel.startswith("join:")}
         for source, target in self.structure.edges:
-            self.edges[source][target] = 1
+            if (source, target) in compiled or target == names.END or source in joined:
+                self.edges[source][target] = 1
         self.may_end = {
             router.source
             for router in self.structure.routers

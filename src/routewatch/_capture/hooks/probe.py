@@ -10,7 +10,7 @@ from routewatch._capture import evidence
 from routewatch._capture.hooks.call import is_failure
 from routewatch._capture.hooks.plan import Plan, channel_of
 from routewatch._capture.hooks.task import Task
-from routewatch._capture.verdict import Verdict, as_labels, distinct, failed, unknown
+from routewatch._capture.verdict import as_labels, distinct, failed, unknown
 from routewatch._events import names
 from routewatch._events.records import Choice, Routed, make
 from routewatch._events.text import name_text
@@ -39,30 +39,20 @@ class Site:
 class Probe:
     """Stands in for the router and for the writer, and passes everything on."""
 
-    __slots__ = (
-        "_began",
-        "_config",
-        "_ended",
-        "_evidence",
-        "_result",
-        "_site",
-        "_task",
-        "_writer",
-        "_written",
-    )
+    _began = 0
+    _result: Any = _NOTHING
+    _evidence: dict[str, Any] | None = None
 
     def __init__(self, site: Site, task: Task, writer: Any, config: Any) -> None:
         self._site = site
         self._task = task
         self._writer = writer
         self._config = config
-        self._began = 0
-        self._result: Any = _NOTHING
-        task.verdicts = []
+        task.routing = True
 
     def invoke(self, state: object, config: Any = None, **kwargs: Any) -> Any:
-        keys = self._task.call.observer.evidence
-        self._evidence = self._read(keys, state) if keys else None
+        if keys := self._task.call.observer.evidence:
+            self._evidence = self._read(keys, state)
         self._began = perf_counter_ns()
         path = self._site.path
         self._result = (
@@ -72,8 +62,8 @@ class Probe:
         return self._result
 
     async def ainvoke(self, state: object, config: Any = None, **kwargs: Any) -> Any:
-        keys = self._task.call.observer.evidence
-        self._evidence = self._read(keys, state) if keys else None
+        if keys := self._task.call.observer.evidence:
+            self._evidence = self._read(keys, state)
         self._began = perf_counter_ns()
         self._result = await self._site.path.ainvoke(state, config, **kwargs)
         self._ended = perf_counter_ns()
@@ -86,34 +76,51 @@ class Probe:
 
     def report(self, error: BaseException | None) -> None:
         task = self._task
-        verdicts, task.verdicts = task.verdicts, None
+        call, task.routing = task.call, False
         try:
-            own = self._config["configurable"].get("__pregel_read") is task.read
-            if not (own and self._began and (error is None or is_failure(error))):
-                return
-            result, found = self._result, self._evidence
-            choices: Sequence[Choice] | None = None
-            if error is not None:
-                choices = [self._lost(error)]
-            elif type(result) is str and (choices := self._site.usual.get(result)):
-                task.pulls[choices[0].target] = 1
-            if choices is None or verdicts:
-                verdict = verdicts[-1] if verdicts else None
-                if verdict is not None and verdict.evidence:
-                    found = {**(found or {}), **verdict.evidence}
-                choices = self._amended(
-                    choices or self._taken(), verdict if error is None else None
-                )
-            duration = self._ended - self._began
-            record = make(Routed, (task.node, self._site.name, choices, time_ns(), duration, found))
-            if error is None:
-                call = task.call
-                with call.lock:
-                    call.reporter.emit(call.run, record)
-            else:
-                task.lose(record, error)
+            if self._config["configurable"].get("__pregel_read") is not task.read:
+                task.verdict = None
+                return None
+            result = self._result
+            usual = type(result) is str and error is None and self._site.usual.get(result)
+            if usual:
+                task.pulls[usual[0].target] = 1
+            if not usual or task.verdict or call.run.trace:
+                return self._report_in_full(usual or None, error)
+            fields = (
+                task.node,
+                self._site.name,
+                usual,
+                0,
+                self._ended - self._began,
+                self._evidence,
+            )
+            call.note((call.run, make(Routed, fields)))
         except Exception as fault:
-            task.call.reporter.fault("capture", fault)
+            call.reporter.fault("capture", fault)
+
+    def _report_in_full(self, usual: Sequence[Choice] | None, error: BaseException | None) -> None:
+        task = self._task
+        verdict, task.verdict = task.verdict, None
+        if not self._began or not (error is None or is_failure(error)):
+            return
+        found = self._evidence
+        if verdict is not None and verdict.evidence:
+            found = {**(found or {}), **verdict.evidence}
+        choices: Sequence[Choice]
+        if error is not None:
+            choices = [self._lost(error)]
+        # A function that wraps a wrapped router may have changed its answer.
+        elif verdict is not None and verdict.result is self._result:
+            choices = distinct(verdict.amend(usual or self._taken()))
+        else:
+            choices = usual or distinct(self._taken())
+        duration = self._ended - self._began
+        record = Routed(task.node, self._site.name, choices, time_ns(), duration, found)
+        if error is None:
+            task.call.emit(record)
+        else:
+            task.lose(record, error)
 
     def _read(self, keys: Sequence[str], state: object) -> dict[str, Any] | None:
         try:
@@ -121,12 +128,6 @@ class Probe:
         except Exception as fault:
             self._task.call.reporter.fault("capture", fault)
             return None
-
-    def _amended(self, choices: Sequence[Choice], verdict: Verdict | None) -> list[Choice]:
-        # A function that wraps a wrapped router may have changed its answer.
-        if verdict is not None and verdict.result is self._result:
-            choices = verdict.amend(choices)
-        return distinct(choices)
 
     def _taken(self) -> list[Choice]:
         """A choice for each label, read from what LangGraph wrote for it."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from routewatch._capture.hooks.call import Call
-from routewatch._capture.hooks.task import begin
+from routewatch._capture.hooks.task import Task
 from routewatch._capture.scope import current
 
 
@@ -26,7 +26,7 @@ def tick(original: Callable[..., bool]) -> Callable[..., bool]:
 def run_task(original: Callable[..., Any]) -> Callable[..., Any]:
     def hook(task: Any, *args: Any, **kwargs: Any) -> Any:
         call = current.get()
-        if type(call) is not Call or (running := begin(call, task)) is None:
+        if type(call) is not Call or (running := _begin(call, task)) is None:
             return original(task, *args, **kwargs)
         token = current.set(running)
         try:
@@ -42,7 +42,7 @@ def run_task(original: Callable[..., Any]) -> Callable[..., Any]:
 
 def arun_task(original: Callable[..., Any]) -> Callable[..., Any]:
     async def observed(call: Call, task: Any, *args: Any, **kwargs: Any) -> Any:
-        if (running := begin(call, task)) is None:
+        if (running := _begin(call, task)) is None:
             return await original(task, *args, **kwargs)
         token = current.set(running)
         try:
@@ -58,3 +58,13 @@ def arun_task(original: Callable[..., Any]) -> Callable[..., Any]:
         return observed(call, *args, **kwargs) if type(call) is Call else original(*args, **kwargs)
 
     return hook
+
+
+def _begin(call: Call, task: Any) -> Task | None:
+    try:
+        # A path that ends in True is a functional-API task, which is part of its caller.
+        if task.id in call.tasks and task.path[-1] is not True:
+            return Task(call, task)
+    except Exception as fault:
+        call.reporter.fault("capture", fault)
+    return None

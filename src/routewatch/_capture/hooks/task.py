@@ -2,60 +2,52 @@
 
 from collections.abc import Iterable
 from contextvars import Token
+from dataclasses import dataclass
 from time import time_ns
-from typing import Any, NamedTuple
+from typing import Any
 
-from langgraph.errors import GraphInterrupt, ParentCommand
+from langgraph.errors import GraphInterrupt
 from langgraph.types import Send
 
 from routewatch._capture import evidence
-from routewatch._capture.hooks.call import Call, is_failure
+from routewatch._capture.hooks.call import Call
 from routewatch._capture.hooks.gotos import Hops, commands_in, refused_goto, resolve_gotos
 from routewatch._capture.scope import Scope, current, leave
 from routewatch._capture.verdict import Verdict, handled
 from routewatch._events import names
-from routewatch._events.records import Routed, ToolFailed
+from routewatch._events.records import Routed
 
 
-class ToolUse(NamedTuple):
-    call: object
+@dataclass
+class ToolUse:
+    call: Any
     """Held so that its identity, by which a retry is known, stays its own."""
     record: Routed
-    failures: int
-    error: BaseException | None
-
-
-def begin(call: Call, task: Any) -> "Task | None":
-    try:
-        # A path that ends in True is a functional-API task, which is part of its caller.
-        if task.id in call.tasks and task.path[-1] is not True:
-            return Task(call, task)
-    except Exception as fault:
-        call.reporter.fault("capture", fault)
-    return None
+    error: BaseException | None = None
+    executed: bool = False
 
 
 class Task(Hops, Scope):
-    __slots__ = ("_ancestry", "call", "lost", "node", "read", "task", "tools", "verdicts")
+    # Most tasks never set these, so they cost nothing until one does.
+    verdict: Verdict | None = None
+    """What a `router`-wrapped function has said, in the router call that is under way."""
+    routing = False
+    lost: tuple[Routed, BaseException] | None = None
+    tools: dict[int, ToolUse] | None = None
 
     def __init__(self, call: Call, task: Any) -> None:
         self.call = call
         self.task = task
-        self.node = call.plan.nodes[task.name]
+        self.node = node = call.plan.nodes[task.name]
         self.pulls, self.sends = {}, []
         self.read = task.config["configurable"]["__pregel_read"]
         """Tells the task's own writers from those that `update_state` runs inside its node."""
-        self.verdicts: list[Verdict] | None = None
-        """What `router`-wrapped functions have said. None unless a router is running."""
-        self.tools: dict[int, ToolUse] = {}
-        self.lost: tuple[Routed, BaseException] | None = None
-        self._ancestry = call.enter(task, self.node)
+        self._ancestry = call.enter(task, node)
 
     def claim(self, verdict: Verdict) -> bool:
-        if self.verdicts is None:
-            return False
-        self.verdicts.append(verdict)
-        return True
+        if self.routing:
+            self.verdict = verdict
+        return self.routing
 
     def lose(self, record: Routed, error: BaseException) -> None:
         """Hold a decision that raised until it is known whether anything takes over."""
@@ -96,9 +88,7 @@ class Task(Hops, Scope):
                 leave(token)
                 self.call.interrupted |= isinstance(error, GraphInterrupt)
             # An interrupted tool node makes all its calls again when it is resumed.
-            if self.tools and (
-                error is None or is_failure(error) or isinstance(error, ParentCommand)
-            ):
+            if self.tools and not isinstance(error, GraphInterrupt):
                 self._report_tools(error)
             if self.lost is not None:
                 self._settle(error)
@@ -114,11 +104,9 @@ class Task(Hops, Scope):
             self._emit_lost(record, cause, error)
 
     def _report_tools(self, error: BaseException | None) -> None:
-        calls, self.tools = self.tools, {}
-        for _, record, failures, cause in calls.values():
-            self._emit_lost(record, cause, error)
-            for _ in range(failures):
-                self.call.emit(ToolFailed(self.node, record.choices[0].route))
+        calls, self.tools = self.tools or {}, None
+        for use in list(calls.values()):
+            self._emit_lost(use.record, use.error, error)
 
     def _emit_lost(
         self, record: Routed, cause: BaseException | None, error: BaseException | None

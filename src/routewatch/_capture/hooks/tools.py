@@ -2,8 +2,11 @@
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from time import time_ns
-from typing import Any
+from typing import Any, Self
+
+from langgraph.types import Command
 
 from routewatch._capture.hooks import patched
 from routewatch._capture.hooks.call import is_failure
@@ -11,7 +14,7 @@ from routewatch._capture.hooks.task import Task, ToolUse
 from routewatch._capture.scope import current
 from routewatch._capture.verdict import unknown
 from routewatch._events import names
-from routewatch._events.records import Choice, Routed
+from routewatch._events.records import Choice, Routed, ToolFailed
 from routewatch._events.text import name_text
 
 # LangChain's first 1.0 releases had a tool node of their own.
@@ -32,8 +35,10 @@ def patch_imported() -> None:
             if entry in _unseen:
                 try:
                     if (node := getattr(module, entry[1], None)) is not None:
-                        patched.patch(node, "_run_one", _run_one)
-                        patched.patch(node, "_arun_one", _arun_one)
+                        for name, wrap, kind in _METHODS:
+                            # Before there was middleware, the first two did everything.
+                            if kind is _Chosen or hasattr(node, name):
+                                patched.patch(node, name, partial(wrap, kind))
                 finally:
                     _unseen.remove(entry)
 
@@ -42,59 +47,108 @@ def forget() -> None:
     _unseen[:] = _TOOL_NODES
 
 
-def _run_one(original: Callable[..., Any]) -> Callable[..., Any]:
-    def hook(node: Any, call: Any, *args: Any, **kwargs: Any) -> Any:
-        with _ToolCall(node, call) as seen:
-            seen.result = original(node, call, *args, **kwargs)
-        return seen.result
+def _wrap(kind: "type[_Moment]", original: Callable[..., Any]) -> Callable[..., Any]:
+    def hook(node: Any, subject: Any, *args: Any, **kwargs: Any) -> Any:
+        with kind(node, subject) as moment:
+            moment.result = original(node, subject, *args, **kwargs)
+        return moment.result
 
     return hook
 
 
-def _arun_one(original: Callable[..., Any]) -> Callable[..., Any]:
-    async def hook(node: Any, call: Any, *args: Any, **kwargs: Any) -> Any:
-        with _ToolCall(node, call) as seen:
-            seen.result = await original(node, call, *args, **kwargs)
-        return seen.result
+def _awrap(kind: "type[_Moment]", original: Callable[..., Any]) -> Callable[..., Any]:
+    async def hook(node: Any, subject: Any, *args: Any, **kwargs: Any) -> Any:
+        with kind(node, subject) as moment:
+            moment.result = await original(node, subject, *args, **kwargs)
+        return moment.result
 
     return hook
 
 
-class _ToolCall:
-    """Reads the call's name and id and the result's status, and nothing else of either."""
+class _Moment:
+    """Reads a call's name and id and a result's status, and nothing else of either."""
 
-    __slots__ = ("_call", "_chosen_ns", "_node", "result")
+    result: Any = None
 
-    def __init__(self, node: Any, call: Any) -> None:
-        self._node = node
-        self._call = call
-        self.result: Any = None
+    def __init__(self, node: Any, subject: Any) -> None:
+        self.node = node
+        self.subject = subject
 
-    def __enter__(self) -> "_ToolCall":
-        self._chosen_ns = time_ns()
+    def __enter__(self) -> Self:
+        self._guarded(self.began)
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        self._guarded(self.ended, error)
+
+    def began(self, task: Task) -> None:
+        pass
+
+    def ended(self, task: Task, error: BaseException | None) -> None:
+        raise NotImplementedError
+
+    def failed(self, error: BaseException | None) -> bool:
+        results = self.result if isinstance(self.result, list) else [self.result]
+        if isinstance(self.result, Command) and isinstance(self.result.update, dict):
+            messages = self.result.update.get("messages")
+            results = messages[-1:] if isinstance(messages, list) else []
+        return is_failure(error) or any(getattr(r, "status", None) == "error" for r in results)
+
+    def route(self, name: object) -> str | None:
+        return (
+            name_text(name) if isinstance(name, str) and name in self.node.tools_by_name else None
+        )
+
+    def _guarded(self, method: Callable[..., None], *args: object) -> None:
         task = current.get()
         if type(task) is Task:
             try:
-                self._note(task, error)
+                method(task, *args)
             except Exception as fault:
                 task.call.reporter.fault("capture", fault)
 
-    def _note(self, task: Task, error: BaseException | None) -> None:
-        name, tools = self._call["name"], self._node.tools_by_name
-        results = self.result if isinstance(self.result, list) else [self.result]
-        failed = is_failure(error) or any(getattr(r, "status", None) == "error" for r in results)
-        if isinstance(name, str) and name in tools:
-            choice = Choice(name_text(name), task.node)
-        elif failed:
-            choice, failed = unknown(name, names.RAISED, tools, task.node), False
+
+class _Chosen(_Moment):
+    """The model's call, around any middleware. Noted at its start, since it may never end."""
+
+    def began(self, task: Task) -> None:
+        name = self.subject["name"]
+        if (route := self.route(name)) is not None:
+            choice = Choice(route, task.node)
         else:
-            # Middleware supplied the tool, so its name is the model's text and not structure.
-            choice = Choice(names.UNRESOLVED, task.node)
-        record = Routed(task.node, names.TOOLS, [choice], self._chosen_ns)
-        # Some providers give parallel calls one id, so only the same call object is a retry.
-        earlier = task.tools.get(id(self._call))
-        failures = failed + (earlier.failures if earlier else 0)
-        task.tools[id(self._call)] = ToolUse(self._call, record, failures, error)
+            choice = unknown(name, names.RAISED, self.node.tools_by_name, task.node)
+        self._use = ToolUse(self.subject, Routed(task.node, names.TOOLS, [choice], time_ns()))
+        with task.call.lock:
+            task.tools = task.tools or {}
+            # Some providers give parallel calls one id, so only the same object is a retry.
+            task.tools[id(self.subject)] = self._use
+
+    def ended(self, task: Task, error: BaseException | None) -> None:
+        use = self._use
+        use.error = error
+        # Middleware may answer a call by itself, or fail before the tool runs.
+        if not use.executed and (route := self.route(self.subject["name"])) and self.failed(error):
+            task.call.emit(ToolFailed(task.node, route))
+
+
+class _Executed(_Moment):
+    """One attempt at a tool, inside middleware that may retry it, replace it or hide its error."""
+
+    def ended(self, task: Task, error: BaseException | None) -> None:
+        call, exists = self.subject.tool_call, self.subject.tool is not None
+        for use in list((task.tools or {}).values()):
+            if use.call.get("id") == call.get("id"):
+                use.executed = True
+                if exists and use.record.choices[0].fallback and use.call["name"] == call["name"]:
+                    # Middleware supplied the tool, so its name is the model's text.
+                    use.record = use.record._replace(choices=[Choice(names.UNRESOLVED, task.node)])
+        if exists and self.failed(error):
+            task.call.emit(ToolFailed(task.node, self.route(call["name"]) or names.UNRESOLVED))
+
+
+_METHODS = (
+    ("_run_one", _wrap, _Chosen),
+    ("_arun_one", _awrap, _Chosen),
+    ("_execute_tool_sync", _wrap, _Executed),
+    ("_execute_tool_async", _awrap, _Executed),
+)

@@ -95,7 +95,7 @@ class Reader:
     def tell(self, source: str, router: str, told: Told) -> None:
         self._told[source, router].append(told)
 
-    def begins_mid_graph(self, node: str) -> bool:
+    def _begins_mid_graph(self, node: str) -> bool:
         """Whether a stream whose first update is from `node` must be a resumed one."""
         routers = self._routers[names.START]
         entries = [self._edges[names.START], *map(self._targets, routers)]
@@ -104,19 +104,18 @@ class Reader:
     def update(self, node: str, *, replayed: bool = False, failed: bool = False) -> None:
         """A task has finished. One that is replayed or whose router failed leads nowhere new."""
         if self._now is None:
-            self.resumed = self.begins_mid_graph(node)
+            self.resumed = replayed or self._begins_mid_graph(node)
             if self.resumed:
                 self._reopen()
             else:
                 self._now = _Step(seen=Counter([names.START]), passed_on={names.START: 0})
                 self._leave(names.START, counted=True)
         step = self._place(node)
-        first_step = self.resumed and self.tally.steps == 1
         if not step.seen[node]:
-            self._enter(step, node, quietly=replayed and first_step)
+            self._enter(step, node, quietly=replayed)
         step.seen[node] += 1
         if not failed:
-            self._leave(node, counted=not (replayed and first_step))
+            self._leave(node, counted=not replayed)
 
     def finish(self, outcome: str, inside_a_node: bool) -> None:
         """`inside_a_node` tells an `interrupt()` from a pause between two steps."""

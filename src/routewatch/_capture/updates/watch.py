@@ -235,8 +235,10 @@ class Watch(RunScope):
             return
         level = self._level(root, self._within(namespace))
         if not is_update(data, level.nodes or None):
-            # Updates of a graph that the structure does not show are passed over.
-            self._foreign = mode is None and not self._updates and level is root
+            # Updates from a `@task`, or a graph that the structure does not show, are passed over.
+            state = getattr(root.graph, "channels", {})
+            task = isinstance(data, dict) and len(data) == 1 and not data.keys() & state.keys()
+            self._foreign = mode is None and not self._updates and level is root and not task
             if self._foreign:
                 self._warn(root)
             return
@@ -248,7 +250,9 @@ class Watch(RunScope):
             level.interrupted = bool(level.interrupted or data[INTERRUPT])
         elif level.nodes:
             node = name_text(next(key for key in data if key != METADATA))
-            self._finished(level, node, replayed=METADATA in data)
+            # With no cache, an update marked as cached is one that a resume repeats.
+            replayed = METADATA in data and getattr(level.graph, "cache", None) is None
+            self._finished(level, node, replayed=replayed)
 
     def _finished(self, level: _Level, node: str, *, replayed: bool) -> None:
         failed = any(at is level and lost.source == node for at, _, lost in self._lost.values())
