@@ -77,16 +77,31 @@ def error_name(outcome: str, error: BaseException | None) -> str | None:
     return type(error).__name__ if outcome in (names.FAILED, names.RECURSION_LIMIT) else None
 
 
+class Throughout:
+    """Opens a run, keeps it current for a block, and ends it."""
+
+    __slots__ = ("_attached", "_scope", "_token")
+
+    def __init__(self, scope: RunScope) -> None:
+        self._scope = scope
+
+    def __enter__(self) -> None:
+        scope = self._scope
+        _open(scope)
+        self._token = current.set(scope)
+        self._attached = scope.context and otel_context.attach(scope.context)
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        _end(self._scope, self._token, self._attached, error)
+
+
 def drive(stream: Generator[Any, Any, Any], scope: RunScope) -> Generator[Any, Any, Any]:
     """Like `yield from stream`, with `scope` told of the start, each chunk and the end.
 
     The run is current for one advance at a time. Nothing stays set across a yield, so the consumer
     never sees the run's context, and may close the stream from any task or thread.
     """
-    try:
-        scope.open()
-    except Exception as fault:
-        scope.reporter.fault(scope.component, fault)
+    _open(scope)
     advance: Any = stream.send
     value: Any = None
     while True:
@@ -146,13 +161,22 @@ async def adrive(stream: AsyncGenerator[Any, Any], scope: RunScope) -> AsyncGene
             advance = stream.athrow(thrown)
 
 
+def _open(scope: RunScope) -> None:
+    try:
+        scope.open()
+    except Exception as fault:
+        scope.reporter.fault(scope.component, fault)
+
+
 def _detach(scope: RunScope, attached: Any) -> None:
     # Another tracer may have attached a context that it expects at the next advance.
     scope.context = otel_context.get_current()
     otel_context.detach(attached)
 
 
-def _end(scope: RunScope, token: Token[Scope | None], attached: Any, error: BaseException) -> None:
+def _end(
+    scope: RunScope, token: Token[Scope | None], attached: Any, error: BaseException | None
+) -> None:
     if leave(token) and attached:
         otel_context.detach(attached)
     try:

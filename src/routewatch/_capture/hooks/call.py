@@ -42,6 +42,8 @@ class Call(RunScope):
     """Tasks report here from their own threads, so all that they touch is under one lock."""
 
     component = "capture"
+    invoked: object = None
+    """The graph, from when its `invoke` began this call until that asks for its stream."""
 
     def __init__(self, graph: Any, plan: Plan, observer: Observer, run: Run, input: object) -> None:
         self.graph = graph

@@ -1,4 +1,4 @@
-"""The wrapper around `stream` and `astream`, which every way of calling a graph goes through."""
+"""Where a run begins. Every way of calling a graph goes through `stream` or `astream`."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,16 +12,18 @@ from routewatch._capture.hooks import patched, taps, tools
 from routewatch._capture.hooks.call import Call
 from routewatch._capture.hooks.observer import Observer
 from routewatch._capture.hooks.task import Task
-from routewatch._capture.scope import adrive, current, drive
+from routewatch._capture.scope import Throughout, adrive, current, drive
 from routewatch._capture.shape import OBSERVER, own_name
 from routewatch._events import names
 from routewatch._events.records import Run
+
+_Default = Callable[[], Observer | None]
 
 NESTING_LIMIT = 16
 """Levels of subgraph that get a label of their own."""
 
 
-def patch(default: Callable[[], Observer | None]) -> None:
+def patch(default: _Default) -> None:
     """`default` gives the observer of graphs that have none.
 
     Other instrumentors wrap `Pregel`'s methods. Wrapping its subclass keeps a run's span outside
@@ -30,6 +32,8 @@ def patch(default: Callable[[], Observer | None]) -> None:
     for owner in (CompiledStateGraph, Pregel):
         for name in ("stream", "astream"):
             patched.patch(owner, name, partial(_StreamHook, owner, name, default))
+    patched.patch(Pregel, "invoke", partial(_invoke, default))
+    patched.patch(Pregel, "ainvoke", partial(_ainvoke, default))
 
 
 class _StreamHook:
@@ -38,9 +42,7 @@ class _StreamHook:
     Being an object lets this still pass for a generator function when it is inspected.
     """
 
-    def __init__(
-        self, owner: Any, name: str, default: Callable[[], Observer | None], original: Any
-    ) -> None:
+    def __init__(self, owner: Any, name: str, default: _Default, original: Any) -> None:
         self.__wrapped__ = getattr(owner, name) if original is None else original
         self.__doc__ = self.__wrapped__.__doc__
         self._owner, self._name, self._default, self._original = owner, name, default, original
@@ -62,17 +64,64 @@ class _StreamHook:
         if self._owner is Pregel and CompiledStateGraph in type(graph).__mro__:
             return stream
         scope = current.get()
-        parent = scope if type(scope) is Task and not scope.call.ended else None
-        own = getattr(graph, OBSERVER, None)
-        observer = own or (parent.call.observer if parent else self._default())
-        if observer is None:
+        if type(scope) is Call and scope.invoked is graph:
+            scope.invoked = None
             return stream
-        try:
-            call = _call(graph, args[0] if args else kwargs.get("input"), observer, own, parent)
-            return self._driver(stream, call)
-        except Exception as fault:
-            observer.reporter.fault("capture", fault)
-            return stream
+        call = _observe(graph, args, kwargs, self._default)
+        return stream if call is None else self._driver(stream, call)
+
+
+def _invoke(default: _Default, original: Callable[..., Any]) -> Callable[..., Any]:
+    """`invoke` reads its own stream to the end, so the run can stay current throughout.
+
+    That saves a switch of context for every chunk.
+    """
+
+    def hook(graph: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if (call := _observe_whole(graph, "stream", args, kwargs, default)) is None:
+            return original(graph, *args, **kwargs)
+        with Throughout(call):
+            return original(graph, *args, **kwargs)
+
+    return hook
+
+
+def _ainvoke(default: _Default, original: Callable[..., Any]) -> Callable[..., Any]:
+    async def hook(graph: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if (call := _observe_whole(graph, "astream", args, kwargs, default)) is None:
+            return await original(graph, *args, **kwargs)
+        with Throughout(call):
+            return await original(graph, *args, **kwargs)
+
+    return hook
+
+
+def _observe_whole(
+    graph: Any, stream: str, args: tuple[Any, ...], kwargs: dict[str, Any], default: _Default
+) -> Call | None:
+    # Another's `stream` might run the graph twice, or not at all.
+    method = getattr(type(graph), stream)
+    if type(method) is not _StreamHook or stream in vars(graph):
+        return None
+    if (call := _observe(graph, args, kwargs, default)) is not None:
+        call.invoked = graph
+    return call
+
+
+def _observe(
+    graph: Any, args: tuple[Any, ...], kwargs: dict[str, Any], default: _Default
+) -> Call | None:
+    scope = current.get()
+    parent = scope if type(scope) is Task and not scope.call.ended else None
+    own = getattr(graph, OBSERVER, None)
+    observer = own or (parent.call.observer if parent else default())
+    if observer is None or not (args or "input" in kwargs):
+        return None
+    try:
+        return _call(graph, args[0] if args else kwargs["input"], observer, own, parent)
+    except Exception as fault:
+        observer.reporter.fault("capture", fault)
+        return None
 
 
 def _call(graph: Any, input: object, observer: Observer, own: object, parent: Task | None) -> Call:
