@@ -1,6 +1,6 @@
 """How often `routewatch diff` reports drift where there is none, and finds drift that is there.
 
-    python benchmarks/diff_false_alarms.py [--pairs N] [--seed N]
+    python3 dev.py bench diff_false_alarms [--pairs N] [--seed N]
 
 The logs are simulated decision records, put through the command's own sampling and comparison.
 """

@@ -1,6 +1,6 @@
 """Time and peak memory of `explain`, `report` and `diff` on a large decision log.
 
-    python benchmarks/log_reading.py [--records N]
+    python3 dev.py bench log_reading [--records N]
 
 A real instrumented graph writes a few hundred runs, which are then repeated under new ids.
 """

@@ -294,6 +294,7 @@ groups:
           sqrt(
             (
               4.3 * langgraph:window:noise{kind="fallback"}
+              or 5.5 * langgraph:window:noise{window="1h"}
               or 5.5 * langgraph:window:noise{window="4h"}
               or 4.4 * langgraph:window:noise{window="12h"}
               or 5.9 * langgraph:window:noise

@@ -18,7 +18,7 @@ MIN_SHIFT = 0.02
 
 # Standard errors that are put down to chance.
 ERRORS = 5.9
-LONG_WINDOW_ERRORS = {240: 5.5, 720: 4.4}
+LONG_WINDOW_ERRORS = {60: 5.5, 240: 5.5, 720: 4.4}
 FALLBACK_ERRORS = 4.3
 
 RECOVERY_WINDOWS = (15, 120)

@@ -23,7 +23,7 @@ from routewatch import _environment
 from routewatch._analysis.errors import LogError
 from routewatch._analysis.map import check_writable, write_map
 from routewatch._cli.terminal import CommandError, bar, paint, table
-from routewatch._demo.session import Figures, Session
+from routewatch._demo.desk import Desk, Figures
 
 _DECISIONS = "langgraph_route_decisions_total"
 _FALLBACKS = "langgraph_route_fallbacks_total"
@@ -79,7 +79,7 @@ def run(args: argparse.Namespace) -> int:
 def _serve(args: argparse.Namespace) -> None:
     if any(name.startswith("OTEL_EXPORTER_OTLP") and "ENDPOINT" in name for name in os.environ):
         routewatch.export_otlp()
-    session = Session(args.seed, args.log)
+    desk = Desk(args.seed, args.log)
     server = routewatch.serve_metrics(args.port, args.addr)
     # As a container's first process, Python would otherwise ignore the request to stop.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
@@ -89,7 +89,7 @@ def _serve(args: argparse.Namespace) -> None:
         "Ctrl-C stops.",
         flush=True,
     )
-    session.keep_going(
+    desk.keep_going(
         args.rate,
         args.incident_after,
         args.duration,
@@ -104,7 +104,7 @@ def _compare(args: argparse.Namespace, log: Path | None) -> None:
         TracerProvider(ALWAYS_ON),
     )
     tracing.add_span_processor(SimpleSpanProcessor(spans))
-    session = Session(args.seed, log, registry=registry, tracer_provider=tracing)
+    desk = Desk(args.seed, log, registry=registry, tracer_provider=tracing)
     print(
         f"A support agent handles {args.runs} tickets. Then a bad prompt ships, and it handles "
         f"{args.runs} more.\nEvery run succeeds. These figures are read back from its metrics.\n",
@@ -115,7 +115,7 @@ def _compare(args: argparse.Namespace, log: Path | None) -> None:
     readings = []
     for bad_prompt in (False, True):
         for _ in range(args.runs):
-            session.handle_ticket(bad_prompt)
+            desk.handle_ticket(bad_prompt)
         readings.append(Figures.read(registry))
     logging.getLogger("routewatch").removeHandler(warnings)
     _print_figures(readings[0], readings[1] - readings[0], readings[1])

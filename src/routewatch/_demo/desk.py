@@ -51,7 +51,7 @@ class Figures:
         return [value for value, _ in totals.most_common()]
 
 
-class Session:
+class Desk:
     def __init__(self, seed: int, log: Path | None, **destinations: Any) -> None:
         self._rng = random.Random(seed)
         self._tickets = 0
