@@ -95,20 +95,26 @@ class Log:
 
 
 def _read(path: Path, intake: Intake, advance: Callable[[int], None]) -> Iterator[Record]:
-    name, number = display_name(path), 0
+    name, done = display_name(path), 0
     try:
         for lines in batches(path, advance):
-            records = []
-            for line in lines:
-                number += 1
-                try:
-                    records.append(parse(line[line.index(_OPENING) :]))
-                except ValueError:
-                    records += _salvage(line, f"{name}, line {number}", intake.skipped)
+            try:
+                records = list(map(parse, lines))
+            except ValueError:
+                records = list(_one_by_one(lines, name, done, intake.skipped))
+            done += len(lines)
             intake.records += len(records)
             yield from records
     except CutShort:
         intake.skipped.damaged += 1
+
+
+def _one_by_one(lines: list[str], name: str, done: int, skipped: Skipped) -> Iterator[Record]:
+    for number, line in enumerate(lines, done + 1):
+        try:
+            yield parse(line[line.index(_OPENING) :])
+        except ValueError:
+            yield from _salvage(line, f"{name}, line {number}", skipped)
 
 
 def _salvage(line: str, where: str, skipped: Skipped) -> Iterator[Record]:

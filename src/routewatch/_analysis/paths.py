@@ -31,7 +31,9 @@ class Paths:
         shape, times = folded(tuple(run.path))
         key = (shape, run.resumed, outcome)
         fewest, most = self._paths.notes.get(key, (times, times))
-        self._paths.add(key, (tuple(map(min, fewest, times)), tuple(map(max, most, times))))
+        if times:
+            fewest, most = tuple(map(min, fewest, times)), tuple(map(max, most, times))
+        self._paths.add(key, (fewest, most))
         self._runs += 1
 
     def top(self, size: int) -> list[RunPath]:

@@ -28,7 +28,20 @@ def summarise(records: Iterable[Record], top: int = TOP) -> summary.Summary:
             last = time
         if time < first or not first:
             first = time
-        graphs[record["graph"]].add(record)
+        graph, event = graphs[record["graph"]], record["event"]
+        # Most records are of these three kinds, so they take the shortest way.
+        if event == "transition":
+            graph.hops[record["source"], record["target"]] += record.get("count", 1)
+            continue
+        if event == "decision":
+            graph.add_decision(record)
+            continue
+        if event == "node":
+            graph.visits[record["node"]] += 1
+            if record.get("loop"):
+                graph.reentries[record["node"]] += 1
+        else:
+            graph.add_other(record)
         runs.add(record)
         if "parent_node" in record and (parent := runs.open.get(record.get("parent_run", ""))):
             graphs[parent.graph].subgraphs[record["parent_node"]].add(record["graph"])
@@ -67,9 +80,9 @@ class _GraphTally:
 
     def __init__(self) -> None:
         self.routers: defaultdict[_Pair, _RouterTally] = defaultdict(_RouterTally)
-        self.visits: Counter[str] = Counter()
-        self.reentries: Counter[str] = Counter()
-        self.hops: Counter[_Pair] = Counter()
+        self.visits: defaultdict[str, int] = defaultdict(int)
+        self.reentries: defaultdict[str, int] = defaultdict(int)
+        self.hops: defaultdict[_Pair, int] = defaultdict(int)
         self.plain_edges: set[_Pair] = set()
         self.subgraphs: defaultdict[str, set[str]] = defaultdict(set)
         self.outcomes: Counter[str] = Counter()
@@ -80,16 +93,8 @@ class _GraphTally:
         self.unknown: Commonest[tuple[str, str, str], _Example] = Commonest()
         self.paths = Paths()
 
-    def add(self, record: Record) -> None:
+    def add_other(self, record: Record) -> None:
         match record["event"]:
-            case "node":
-                self.visits[record["node"]] += 1
-                if record.get("loop"):
-                    self.reentries[record["node"]] += 1
-            case "transition":
-                self.hops[record["source"], record["target"]] += record.get("count", 1)
-            case "decision":
-                self._add_decision(record)
             case "tool_error":
                 self.tool_errors[record.get("node", ""), record["tool"]] += 1
             case "violation":
@@ -106,7 +111,7 @@ class _GraphTally:
             if end and field in end:
                 counts[end[field]] += 1
 
-    def _add_decision(self, record: Record) -> None:
+    def add_decision(self, record: Record) -> None:
         key, route = (record["source"], record["router"]), (record["label"], record["target"])
         router = self.routers[key]
         router.routes[route] += 1
