@@ -13,6 +13,8 @@ from routewatch._capture.verdict import Verdict
 from routewatch._events import names
 from routewatch._events.records import Reporter
 
+_EXHAUSTED = (StopIteration, StopAsyncIteration)
+
 
 class Scope:
     """A run, or one task of a run."""
@@ -50,6 +52,8 @@ class RunScope(Scope):
 
 
 current: ContextVar[Scope | None] = ContextVar("routewatch", default=None)
+# For the hot path: Python binds a method of an imported name anew at each call.
+get_current, set_current, reset_current = current.get, current.set, current.reset
 
 
 def leave(token: Token[Scope | None]) -> bool:
@@ -77,22 +81,24 @@ def error_name(outcome: str, error: BaseException | None) -> str | None:
     return type(error).__name__ if outcome in (names.FAILED, names.RECURSION_LIMIT) else None
 
 
-class Throughout:
-    """Opens a run, keeps it current for a block, and ends it."""
+def begin(scope: RunScope) -> tuple[Token[Scope | None], Any]:
+    """Open a run and make it current. `end` takes what this returns."""
+    try:
+        scope.open()
+    except Exception as fault:
+        scope.reporter.fault(scope.component, fault)
+    return current.set(scope), scope.context and otel_context.attach(scope.context)
 
-    __slots__ = ("_attached", "_scope", "_token")
 
-    def __init__(self, scope: RunScope) -> None:
-        self._scope = scope
-
-    def __enter__(self) -> None:
-        scope = self._scope
-        _open(scope)
-        self._token = current.set(scope)
-        self._attached = scope.context and otel_context.attach(scope.context)
-
-    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        _end(self._scope, self._token, self._attached, error)
+def end(
+    scope: RunScope, token: Token[Scope | None], attached: Any, error: BaseException | None
+) -> None:
+    if leave(token) and attached:
+        otel_context.detach(attached)
+    try:
+        scope.close(None if isinstance(error, _EXHAUSTED) else error)
+    except Exception as fault:
+        scope.reporter.fault(scope.component, fault)
 
 
 def drive(stream: Generator[Any, Any, Any], scope: RunScope) -> Generator[Any, Any, Any]:
@@ -101,7 +107,10 @@ def drive(stream: Generator[Any, Any, Any], scope: RunScope) -> Generator[Any, A
     The run is current for one advance at a time. Nothing stays set across a yield, so the consumer
     never sees the run's context, and may close the stream from any task or thread.
     """
-    _open(scope)
+    try:
+        scope.open()
+    except Exception as fault:
+        scope.reporter.fault(scope.component, fault)
     advance: Any = stream.send
     value: Any = None
     while True:
@@ -111,7 +120,7 @@ def drive(stream: Generator[Any, Any, Any], scope: RunScope) -> Generator[Any, A
             chunk = advance(value)
         except BaseException as error:
             value = None
-            _end(scope, token, attached, error)
+            end(scope, token, attached, error)
             if isinstance(error, StopIteration):
                 return error.value
             raise
@@ -147,7 +156,7 @@ async def adrive(stream: AsyncGenerator[Any, Any], scope: RunScope) -> AsyncGene
             chunk = await advance
         except BaseException as error:
             advance = None
-            _end(scope, token, attached, error)
+            end(scope, token, attached, error)
             if isinstance(error, StopAsyncIteration):
                 return
             raise
@@ -161,28 +170,10 @@ async def adrive(stream: AsyncGenerator[Any, Any], scope: RunScope) -> AsyncGene
             advance = stream.athrow(thrown)
 
 
-def _open(scope: RunScope) -> None:
-    try:
-        scope.open()
-    except Exception as fault:
-        scope.reporter.fault(scope.component, fault)
-
-
 def _detach(scope: RunScope, attached: Any) -> None:
     # Another tracer may have attached a context that it expects at the next advance.
     scope.context = otel_context.get_current()
     otel_context.detach(attached)
-
-
-def _end(
-    scope: RunScope, token: Token[Scope | None], attached: Any, error: BaseException | None
-) -> None:
-    if leave(token) and attached:
-        otel_context.detach(attached)
-    try:
-        scope.close(None if isinstance(error, StopIteration | StopAsyncIteration) else error)
-    except Exception as fault:
-        scope.reporter.fault(scope.component, fault)
 
 
 def _left_to_its_driver(_: object) -> None:

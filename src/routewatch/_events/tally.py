@@ -1,6 +1,5 @@
 """The depth, loops and path of one run."""
 
-from collections import deque
 from collections.abc import Iterable
 
 _PATH_HEAD = 48
@@ -20,25 +19,26 @@ class Tally:
     two branches reach in different steps.
     """
 
-    __slots__ = ("_head", "_reentries", "_tail", "_visits", "loops", "steps")
+    __slots__ = ("_cut", "_path", "_reentries", "loops", "steps")
 
     def __init__(self) -> None:
         self.steps = 0
         self.loops = 0
         self._reentries: dict[str, int] = {}
-        self._visits = 0
-        self._head: list[str] = []
-        self._tail: deque[str] = deque(maxlen=_PATH_TAIL)
+        self._path: list[str] = []
+        self._cut = 0
 
-    def visit(self, node: str, loop: bool, first_in_step: bool = True) -> None:
-        if first_in_step:
-            self._visits += 1
-            (self._head if self._visits <= _PATH_HEAD else self._tail).append(node)
+    def visit(self, node: str, loop: bool, on_path: bool = True) -> None:
+        if on_path:
+            self._path.append(node)
+            if len(self._path) > _PATH_HEAD + _PATH_TAIL:
+                del self._path[_PATH_HEAD]
+                self._cut += 1
         if loop:
             count = self._reentries[node] = self._reentries.get(node, 0) + 1
             if count > self.loops:
                 self.loops = count
 
     def path(self) -> list[str]:
-        cut = self._visits - _PATH_HEAD - _PATH_TAIL
-        return [*self._head, *([f"… {cut} more"] if cut > 0 else []), *self._tail]
+        cut = [f"… {self._cut} more"] if self._cut else []
+        return [*self._path[:_PATH_HEAD], *cut, *self._path[_PATH_HEAD:]]

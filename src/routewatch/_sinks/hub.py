@@ -76,8 +76,8 @@ class Hub:
         table = self._table
         if type(record) in table.counters:
             table.backlog.append((run, record))
-            if len(table.backlog) > table.backlog_limit:
-                table.catch_up()
+        if len(table.backlog) > table.backlog_limit:
+            table.catch_up()
 
     def fault(self, component: str, error: Exception) -> None:
         self._table.fault(component, error)

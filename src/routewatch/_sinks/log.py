@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 from routewatch._events import names
@@ -96,7 +96,8 @@ class LogSink:
             "checkpoint_ns": run.checkpoint_ns,
         }
         line = _line(event, run.graph, position | fields)
-        with self._output.current() as file:
+        with self._output.lock:
+            file = self._output.generation()
             # Outside an observed run, each router of a graph is described by itself.
             key = run.graph if run.is_call else (run.graph, run.structure)
             described_in, described_at = self._described.get(key, (None, 0.0))
@@ -137,8 +138,14 @@ def _present(fields: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if value is not None}
 
 
+@lru_cache(maxsize=1)
+def _clock(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
+
+
 def _line(event: str, graph: str, fields: dict[str, Any]) -> str:
-    now = datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+    seconds, microseconds = divmod(time.time_ns() // 1000, 1_000_000)
+    now = f"{_clock(seconds)}.{microseconds:06}Z"
     head = {"routewatch": names.LOG_VERSION, "event": event, "time": now, "graph": graph}
     line = _encode(head | _present(fields))
     return line if line.isprintable() else line.translate(_ESCAPES)

@@ -4,8 +4,7 @@ import logging
 import os
 import stat
 import weakref
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import Protocol
 
 from routewatch._sinks.forks import ForkAware
@@ -15,13 +14,19 @@ _FLAGS = os.O_RDWR | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
 
 
 class Output(Protocol):
-    def current(self) -> AbstractContextManager[int]:
-        """Hold the output for writing. The number changes whenever a new file has begun."""
+    @property
+    def lock(self) -> AbstractContextManager[object]:
+        """To be held around the calls below."""
+
+    def generation(self) -> int:
+        """A number that changes whenever a new file has begun."""
 
     def write(self, line: str) -> None: ...
 
 
 class LoggerOutput:
+    lock = nullcontext()
+
     def __init__(self, logger: logging.Logger) -> None:
         self._logger = logger
         # Left at the root's default of WARNING, the logger would drop what was just asked for.
@@ -30,8 +35,8 @@ class LoggerOutput:
         if not logger.hasHandlers():
             logger.addHandler(_StdoutUntilConfigured(logger))
 
-    def current(self) -> AbstractContextManager[int]:
-        return nullcontext(0)
+    def generation(self) -> int:
+        return 0
 
     def write(self, line: str) -> None:
         self._logger.info("%s", line)
@@ -69,21 +74,19 @@ class FileOutput(ForkAware):
                 "Name a file in a folder that exists and that this user may write to."
             ) from None
 
-    @contextmanager
-    def current(self) -> Iterator[int]:
-        with self.lock:
-            try:
-                found = os.stat(self._path)
-            except FileNotFoundError:
-                found = None
-            if found is None or not os.path.samestat(found, self._opened):
-                self._open()
-            elif found.st_size < self._size:
-                self._generation += 1
-                self._size, self._torn = found.st_size, False
-            else:
-                self._size = found.st_size
-            yield self._generation
+    def generation(self) -> int:
+        try:
+            found = os.stat(self._path)
+        except FileNotFoundError:
+            found = None
+        if found is None or not os.path.samestat(found, self._opened):
+            self._open()
+        elif found.st_size < self._size:
+            self._generation += 1
+            self._size, self._torn = found.st_size, False
+        else:
+            self._size = found.st_size
+        return self._generation
 
     def write(self, line: str) -> None:
         data = b"\n" * self._torn + line.encode() + b"\n"

@@ -165,7 +165,12 @@ class SpanSink:
             run.trace.span.end()
 
     def _tracer(self) -> trace.Tracer | None:
-        provider = trace.get_tracer_provider() if self._provider is None else self._provider
+        if (provider := self._provider) is None:
+            # While none is set, asking for the global provider searches the environment each time.
+            unset = isinstance(self._known[0], trace.ProxyTracerProvider)
+            if unset and getattr(trace, "_TRACER_PROVIDER", self) is None:
+                return None
+            provider = trace.get_tracer_provider()
         if provider is not self._known[0]:
             inert = isinstance(provider, _INERT)
             tracer = None if inert else provider.get_tracer("routewatch", __version__)

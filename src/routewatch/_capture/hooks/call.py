@@ -13,7 +13,7 @@ from routewatch._capture import evidence
 from routewatch._capture.hooks.gotos import Hops, refused_goto, resolve_gotos
 from routewatch._capture.hooks.observer import Observer
 from routewatch._capture.hooks.plan import Plan
-from routewatch._capture.scope import RunScope, current, error_name, outcome_of
+from routewatch._capture.scope import RunScope, error_name, get_current, outcome_of
 from routewatch._events import names
 from routewatch._events.invariants import Referee
 from routewatch._events.names import START
@@ -39,7 +39,7 @@ _name_of = attrgetter("name")
 
 
 class Call(RunScope):
-    """Tasks report here from their own threads, so all that they touch is under one lock."""
+    """Tasks report here from their own threads. One that shares its step holds `lock` to do so."""
 
     component = "capture"
     invoked: object = None
@@ -74,7 +74,7 @@ class Call(RunScope):
 
     def open(self) -> None:
         self._began = perf_counter()
-        if (outer := current.get()) is not None:
+        if (outer := get_current()) is not None:
             outer.step_aside(self.graph)
         if (self.plan, self.run.graph) not in self.observer.declared:
             self.plan.declare(self.observer, self.run.graph)
@@ -91,11 +91,12 @@ class Call(RunScope):
             self._account_for_cache_hits()
         following, self._next_ancestry, self._accounted = self._next_ancestry, {}, {}
         # A join or a deferred node keeps its ancestry until the step in which it runs.
-        for key in self._ancestry:
-            if type(key) is str:
-                following[key] = following.get(key, 0) | self._ancestry[key]
-        self._ancestry, self._entered = following, {}
-        self.tasks = {} if loop.tasks is self.tasks else loop.tasks
+        if self._ancestry:
+            for key, ancestry in self._ancestry.items():
+                if type(key) is str:
+                    following[key] = following.get(key, 0) | ancestry
+        self._ancestry, self._entered, tasks = following, {}, loop.tasks
+        self.tasks = {} if tasks is self.tasks else tasks
         if loop.status == "pending":
             self.run.step = step = loop.step
             if self._saves_each_step:
@@ -105,47 +106,51 @@ class Call(RunScope):
 
     def enter(self, task: Any, node: str, cached: bool = False) -> int:
         """A task starts. Returns the ancestry that it passes on."""
-        with self.lock:
-            # A pulled task's path ends in its node's name, a pushed one's in a boolean.
-            if task.path[-1] is not False:
-                ancestry = self._ancestry.pop(node, 0)
-            elif "node_error_handler" in task.path[2:]:
-                failure = task.config["configurable"]["__pregel_node_error"]
-                ancestry = self._hand_over(name_text(failure.node), node)
-            else:
-                ancestry = self._ancestry.get((node, id(task.input)), 0)
-            passed_on = self._accounted[task.id] = ancestry | self.plan.bits[node]
-            loop, entered = passed_on == ancestry, self._entered
-            first = node not in entered
-            # Of the Sends that share a step, any one that closes a cycle makes it one re-entry.
-            if node != START and (first or (loop and not entered[node])):
-                self._tally.steps += not entered
-                self._tally.visit(node, loop, first)
-                entered[node] = loop
-                if loop or self.reporter.logs:
-                    self.note((self.run, make(Entered, (node, loop, cached))))
-                if self._referee is not None and first:
-                    self._violated(self._referee.entered(node, self._tally.steps), node)
-            return passed_on
+        # A pulled task's path ends in its node's name, a pushed one's in a boolean.
+        if task.path[-1] is not False:
+            ancestry = self._ancestry.pop(node, 0)
+        elif "node_error_handler" in task.path[2:]:
+            failure = task.config["configurable"]["__pregel_node_error"]
+            ancestry = self._hand_over(name_text(failure.node), node)
+        else:
+            ancestry = self._ancestry.get((node, id(task.input)), 0)
+        passed_on = self._accounted[task.id] = ancestry | self.plan.bits[node]
+        loop, entered = passed_on == ancestry, self._entered
+        first = node not in entered
+        # Of the Sends that share a step, any one that closes a cycle makes it one re-entry.
+        if node != START and (first or (loop and not entered[node])):
+            if not entered:
+                self._tally.steps += 1
+            entered[node] = loop
+            if loop or self.run.trace:
+                self._tally.visit(node, loop, first and self.run.trace is not None)
+            if loop or self.reporter.logs:
+                self.note((self.run, make(Entered, (node, loop, cached))))
+            if self._referee is not None and first:
+                self._violated(self._referee.entered(node, self._tally.steps), node)
+        return passed_on
 
     def leave(self, node: str, ancestry: int, hops: Hops, writes: Iterable[Any] | None) -> None:
         """A task has succeeded. With no `writes` there was no task, so no plain edge fires."""
-        targets = hops.pulls if writes is None else self.plan.edges[node] | hops.pulls
-        with self.lock:
-            following = self._next_ancestry
-            for target in targets:
-                following[target] = following.get(target, 0) | ancestry
+        targets = hops.pulls
+        if writes is not None and (edges := self.plan.edges[node]):
+            targets = edges | targets
+        following = self._next_ancestry
+        for target in targets:
+            following[target] = following[target] | ancestry if target in following else ancestry
+        if hops.sends:
+            targets = targets.copy()
             for key in hops.sends:
                 following[key] = following.get(key, 0) | ancestry
                 targets[key[0]] = targets.get(key[0], 0) + 1
-            self.note((self.run, make(Left, (node, targets))))
-            if (referee := self._referee) is not None:
-                keys = [k for k, v in writes or () if k in referee.keys and self._sets(k, v)]
-                self._violated(referee.left(node, self._tally.steps, targets, keys), node)
+        self.note((self.run, make(Left, (node, targets))))
+        if (referee := self._referee) is not None:
+            keys = self._keys_set(referee, writes or ())
+            self._violated(referee.left(node, self._tally.steps, targets, keys), node)
 
     def close(self, error: BaseException | None) -> None:
         self.ended = True
-        outcome = outcome_of(error)
+        outcome = names.COMPLETED if error is None else outcome_of(error)
         try:
             if self._loop is None:
                 self._never_ticked(error)
@@ -154,18 +159,13 @@ class Call(RunScope):
         finally:
             # A task that a node left running holds this object through its context.
             self._loop, self.tasks, self._command, self.context = None, {}, None, None
-            tally = self._tally
-            self.emit(
-                Ended(
-                    outcome,
-                    perf_counter() - self._began,
-                    tally.steps,
-                    tally.loops,
-                    self._limit,
-                    tally.path(),
-                    error_name(outcome, error),
-                )
-            )
+            tally, seconds = self._tally, perf_counter() - self._began
+            name = None if error is None else error_name(outcome, error)
+            figures = (outcome, seconds, tally.steps, tally.loops, self._limit)
+            if self.run.trace:
+                self.emit(make(Ended, (*figures, tally.path(), name)))
+            else:
+                self.note((self.run, make(Ended, (*figures, (), name))))
 
     def _first_tick(self, loop: Any) -> None:
         self._loop = loop
@@ -245,7 +245,11 @@ class Call(RunScope):
                 hops = Hops.written(task.writes, self.plan, node)
                 if not hops.pulls and not hops.sends and node in self.plan.may_end:
                     hops.pulls[names.END] = 1
-                self.leave(node, self.enter(task, node, cached=True), hops, task.writes)
+                with self.lock:
+                    self.leave(node, self.enter(task, node, cached=True), hops, task.writes)
+
+    def _keys_set(self, referee: Referee, writes: Iterable[tuple[str, Any]]) -> list[str]:
+        return [key for key, value in writes if key in referee.keys and self._sets(key, value)]
 
     def _sets(self, key: str, value: Any) -> bool:
         """Whether a write gives `key` a new, true value. A subgraph writes old ones back."""

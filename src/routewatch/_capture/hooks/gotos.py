@@ -14,6 +14,8 @@ from routewatch._events.records import Choice
 class Hops:
     """The hops that one task chose. A node is pulled once however often it is named."""
 
+    __slots__ = ("pulls", "sends")
+
     def __init__(self) -> None:
         self.pulls: dict[str, int] = {}
         self.sends: list[tuple[str, int]] = []

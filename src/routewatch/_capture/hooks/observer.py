@@ -19,6 +19,8 @@ class Observer:
     arguments: dict[str, Any] = field(default_factory=dict)
     """What `instrument` was given, which a second call on its result starts from."""
     declared: set[tuple[object, str]] = field(default_factory=set)
+    latest: tuple[object, object, Any, str] = (None, None, None, "")
+    """The nodes and name of the last graph called that carries this, with its plan and label."""
 
     @cached_property
     def without_invariants(self) -> "Observer":

@@ -39,15 +39,14 @@ class Site:
 class Probe:
     """Stands in for the router and for the writer, and passes everything on."""
 
-    _began = 0
-    _result: Any = _NOTHING
-    _evidence: dict[str, Any] | None = None
-
     def __init__(self, site: Site, task: Task, writer: Any, config: Any) -> None:
         self._site = site
         self._task = task
         self._writer = writer
         self._config = config
+        self._began = 0
+        self._result: Any = _NOTHING
+        self._evidence: dict[str, Any] | None = None
         task.routing = True
 
     def invoke(self, state: object, config: Any = None, **kwargs: Any) -> Any:

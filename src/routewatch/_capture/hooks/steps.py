@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from routewatch._capture.hooks.call import Call
-from routewatch._capture.hooks.task import Task
-from routewatch._capture.scope import current
+from routewatch._capture.hooks.task import start
+from routewatch._capture.scope import get_current, set_current
 
 
 def tick(original: Callable[..., bool]) -> Callable[..., bool]:
@@ -13,7 +13,7 @@ def tick(original: Callable[..., bool]) -> Callable[..., bool]:
         try:
             return original(loop)
         finally:
-            call = current.get()
+            call = get_current()
             if type(call) is Call:
                 try:
                     call.ticked(loop)
@@ -25,10 +25,10 @@ def tick(original: Callable[..., bool]) -> Callable[..., bool]:
 
 def run_task(original: Callable[..., Any]) -> Callable[..., Any]:
     def hook(task: Any, *args: Any, **kwargs: Any) -> Any:
-        call = current.get()
-        if type(call) is not Call or (running := _begin(call, task)) is None:
+        call = get_current()
+        if type(call) is not Call or (running := start(call, task)) is None:
             return original(task, *args, **kwargs)
-        token = current.set(running)
+        token = set_current(running)
         try:
             result = original(task, *args, **kwargs)
         except BaseException as error:
@@ -42,9 +42,9 @@ def run_task(original: Callable[..., Any]) -> Callable[..., Any]:
 
 def arun_task(original: Callable[..., Any]) -> Callable[..., Any]:
     async def observed(call: Call, task: Any, *args: Any, **kwargs: Any) -> Any:
-        if (running := _begin(call, task)) is None:
+        if (running := start(call, task)) is None:
             return await original(task, *args, **kwargs)
-        token = current.set(running)
+        token = set_current(running)
         try:
             result = await original(task, *args, **kwargs)
         except BaseException as error:
@@ -54,17 +54,7 @@ def arun_task(original: Callable[..., Any]) -> Callable[..., Any]:
         return result
 
     def hook(*args: Any, **kwargs: Any) -> Any:
-        call = current.get()
+        call = get_current()
         return observed(call, *args, **kwargs) if type(call) is Call else original(*args, **kwargs)
 
     return hook
-
-
-def _begin(call: Call, task: Any) -> Task | None:
-    try:
-        # A path that ends in True is a functional-API task, which is part of its caller.
-        if task.id in call.tasks and task.path[-1] is not True:
-            return Task(call, task)
-    except Exception as fault:
-        call.reporter.fault("capture", fault)
-    return None

@@ -11,8 +11,9 @@ from langgraph.pregel import Pregel
 from routewatch._capture.hooks import patched, taps, tools
 from routewatch._capture.hooks.call import Call
 from routewatch._capture.hooks.observer import Observer
+from routewatch._capture.hooks.plan import Plan
 from routewatch._capture.hooks.task import Task
-from routewatch._capture.scope import Throughout, adrive, current, drive
+from routewatch._capture.scope import adrive, begin, drive, end, get_current
 from routewatch._capture.shape import OBSERVER, own_name
 from routewatch._events import names
 from routewatch._events.records import Run
@@ -45,7 +46,7 @@ class _StreamHook:
     def __init__(self, owner: Any, name: str, default: _Default, original: Any) -> None:
         self.__wrapped__ = getattr(owner, name) if original is None else original
         self.__doc__ = self.__wrapped__.__doc__
-        self._owner, self._name, self._default, self._original = owner, name, default, original
+        self._parts = (owner, name, default, original)
         self._driver: Callable[[Any, Call], Any] = drive if name == "stream" else adrive
 
     def __getattr__(self, name: str) -> Any:
@@ -57,17 +58,18 @@ class _StreamHook:
         return self if graph is None else MethodType(self, graph)
 
     def __call__(self, graph: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if self._original is None:
-            stream = getattr(super(self._owner, graph), self._name)(*args, **kwargs)
+        owner, name, default, original = self._parts
+        if original is None:
+            stream = getattr(super(owner, graph), name)(*args, **kwargs)
         else:
-            stream = self._original.__get__(graph, type(graph))(*args, **kwargs)
-        if self._owner is Pregel and CompiledStateGraph in type(graph).__mro__:
+            stream = original.__get__(graph, type(graph))(*args, **kwargs)
+        if owner is Pregel and CompiledStateGraph in type(graph).__mro__:
             return stream
-        scope = current.get()
+        scope = get_current()
         if type(scope) is Call and scope.invoked is graph:
             scope.invoked = None
             return stream
-        call = _observe(graph, args, kwargs, self._default)
+        call = _observe(graph, args, kwargs, default)
         return stream if call is None else self._driver(stream, call)
 
 
@@ -80,8 +82,14 @@ def _invoke(default: _Default, original: Callable[..., Any]) -> Callable[..., An
     def hook(graph: Any, /, *args: Any, **kwargs: Any) -> Any:
         if (call := _observe_whole(graph, "stream", args, kwargs, default)) is None:
             return original(graph, *args, **kwargs)
-        with Throughout(call):
-            return original(graph, *args, **kwargs)
+        token, attached = begin(call)
+        try:
+            result = original(graph, *args, **kwargs)
+        except BaseException as error:
+            end(call, token, attached, error)
+            raise
+        end(call, token, attached, None)
+        return result
 
     return hook
 
@@ -90,8 +98,14 @@ def _ainvoke(default: _Default, original: Callable[..., Any]) -> Callable[..., A
     async def hook(graph: Any, /, *args: Any, **kwargs: Any) -> Any:
         if (call := _observe_whole(graph, "astream", args, kwargs, default)) is None:
             return await original(graph, *args, **kwargs)
-        with Throughout(call):
-            return await original(graph, *args, **kwargs)
+        token, attached = begin(call)
+        try:
+            result = await original(graph, *args, **kwargs)
+        except BaseException as error:
+            end(call, token, attached, error)
+            raise
+        end(call, token, attached, None)
+        return result
 
     return hook
 
@@ -111,35 +125,40 @@ def _observe_whole(
 def _observe(
     graph: Any, args: tuple[Any, ...], kwargs: dict[str, Any], default: _Default
 ) -> Call | None:
-    scope = current.get()
+    scope = get_current()
     parent = scope if type(scope) is Task and not scope.call.ended else None
     own = getattr(graph, OBSERVER, None)
     observer = own or (parent.call.observer if parent else default())
     if observer is None or not (args or "input" in kwargs):
         return None
     try:
-        return _call(graph, args[0] if args else kwargs["input"], observer, own, parent)
+        tools.patch_imported()
+    except Exception as fault:
+        observer.reporter.fault("capture", fault)
+    try:
+        nodes, name, plan, label = observer.latest
+        if own is None or graph.nodes is not nodes or graph.name is not name:
+            observer, plan, label = _identify(graph, observer, own, parent)
+        run = Run(label, plan.structure)
+        if parent is not None:
+            run.parent, run.parent_node = parent.call.run, parent.node
+        return Call(graph, plan, observer, run, args[0] if args else kwargs["input"])
     except Exception as fault:
         observer.reporter.fault("capture", fault)
         return None
 
 
-def _call(graph: Any, input: object, observer: Observer, own: object, parent: Task | None) -> Call:
+def _identify(
+    graph: Any, observer: Observer, own: object, parent: Task | None
+) -> tuple[Observer, Plan, str]:
     plan = taps.plan_for(graph)
-    try:
-        tools.patch_imported()
-    except Exception as fault:
-        observer.reporter.fault("capture", fault)
-    if own or parent is None:
-        label = plan.label(graph, observer)
-    else:
-        label = _subgraph_label(graph, parent)
-        if observer.invariants:
-            observer = observer.without_invariants
-    run = Run(label, plan.structure)
-    if parent is not None:
-        run.parent, run.parent_node = parent.call.run, parent.node
-    return Call(graph, plan, observer, run, input)
+    if own is None and parent is not None:
+        inherited = observer.without_invariants if observer.invariants else observer
+        return inherited, plan, _subgraph_label(graph, parent)
+    label = plan.label(graph, observer)
+    if own is not None:
+        observer.latest = (graph.nodes, graph.name, plan, label)
+    return observer, plan, label
 
 
 def _subgraph_label(graph: Any, parent: Task) -> str:

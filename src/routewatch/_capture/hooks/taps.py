@@ -9,8 +9,9 @@ from typing import Any
 from routewatch._capture.hooks.plan import Plan
 from routewatch._capture.hooks.probe import Probe, Site
 from routewatch._capture.hooks.task import Task
-from routewatch._capture.scope import current
+from routewatch._capture.scope import get_current
 from routewatch._capture.shape import identity
+from routewatch._events.records import make
 
 _plans: weakref.WeakKeyDictionary[object, Plan] = weakref.WeakKeyDictionary()
 _tapped: weakref.WeakSet[Any] = weakref.WeakSet()
@@ -64,7 +65,7 @@ class _OutputTap(_Tap):
     """On a node's first writer, which gets what the node returned."""
 
     def call(self, output: object, config: Any) -> Any:
-        task = current.get()
+        task = get_current()
         if type(task) is not Task or (
             type(output) is dict and not (task.tools or task.lost or task.pulls or task.sends)
         ):
@@ -73,7 +74,7 @@ class _OutputTap(_Tap):
             return self.func(output, config)
 
     async def acall(self, output: object, config: Any) -> Any:
-        task = current.get()
+        task = get_current()
         if type(task) is not Task or (
             type(output) is dict and not (task.tools or task.lost or task.pulls or task.sends)
         ):
@@ -108,11 +109,11 @@ class _RouterTap(_Tap):
         self._kind, self._rest = type(func.__self__), func.__self__[1:]
 
     def call(self, input: object, config: Any, *, reader: Any, writer: Any) -> Any:
-        task = current.get()
+        task = get_current()
         if type(task) is not Task:
             return self.func(input, config, reader=reader, writer=writer)
         probe = Probe(self._site, task, writer, config)
-        branch = tuple.__new__(self._kind, (probe, *self._rest))
+        branch = make(self._kind, (probe, *self._rest))
         try:
             result = self._route(branch, input, config, reader=reader, writer=probe.write)
         except BaseException as error:
@@ -122,11 +123,11 @@ class _RouterTap(_Tap):
         return result
 
     async def acall(self, input: object, config: Any, *, reader: Any, writer: Any) -> Any:
-        task = current.get()
+        task = get_current()
         if type(task) is not Task:
             return await self.afunc(input, config, reader=reader, writer=writer)
         probe = Probe(self._site, task, writer, config)
-        branch = tuple.__new__(self._kind, (probe, *self._rest))
+        branch = make(self._kind, (probe, *self._rest))
         try:
             result = await self._aroute(branch, input, config, reader=reader, writer=probe.write)
         except BaseException as error:

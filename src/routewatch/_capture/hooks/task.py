@@ -12,7 +12,7 @@ from langgraph.types import Send
 from routewatch._capture import evidence
 from routewatch._capture.hooks.call import Call
 from routewatch._capture.hooks.gotos import Hops, commands_in, refused_goto, resolve_gotos
-from routewatch._capture.scope import Scope, current, leave
+from routewatch._capture.scope import Scope, leave, reset_current
 from routewatch._capture.verdict import Verdict, handled
 from routewatch._events import names
 from routewatch._events.records import Routed
@@ -28,21 +28,21 @@ class ToolUse:
 
 
 class Task(Hops, Scope):
-    # Most tasks never set these, so they cost nothing until one does.
-    verdict: Verdict | None = None
-    """What a `router`-wrapped function has said, in the router call that is under way."""
-    routing = False
-    lost: tuple[Routed, BaseException] | None = None
-    tools: dict[int, ToolUse] | None = None
+    """Made by `start`."""
 
-    def __init__(self, call: Call, task: Any) -> None:
-        self.call = call
-        self.task = task
-        self.node = node = call.plan.nodes[task.name]
-        self.pulls, self.sends = {}, []
-        self.read = task.config["configurable"]["__pregel_read"]
-        """Tells the task's own writers from those that `update_state` runs inside its node."""
-        self._ancestry = call.enter(task, node)
+    __slots__ = ("ancestry", "call", "lost", "node", "read", "routing", "task", "tools", "verdict")
+
+    call: Call
+    task: Any
+    node: str
+    ancestry: int
+    read: object
+    """Tells the task's own writers from those that `update_state` runs inside its node."""
+    verdict: Verdict | None
+    """What a `router`-wrapped function has said, in the router call that is under way."""
+    routing: bool
+    lost: tuple[Routed, BaseException] | None
+    tools: dict[int, ToolUse] | None
 
     def claim(self, verdict: Verdict) -> bool:
         if self.routing:
@@ -81,21 +81,25 @@ class Task(Hops, Scope):
                 self.lose(record, error)
 
     def finish(self, token: Token[Scope | None], error: BaseException | None) -> None:
+        call = self.call
         try:
             if error is None:
-                current.reset(token)
+                reset_current(token)
             else:
                 leave(token)
-                self.call.interrupted |= isinstance(error, GraphInterrupt)
+                call.interrupted |= isinstance(error, GraphInterrupt)
             # An interrupted tool node makes all its calls again when it is resumed.
             if self.tools and not isinstance(error, GraphInterrupt):
                 self._report_tools(error)
             if self.lost is not None:
                 self._settle(error)
-            if error is None:
-                self.call.leave(self.node, self._ancestry, self, self.task.writes)
+            if error is None and len(call.tasks) == 1:
+                call.leave(self.node, self.ancestry, self, self.task.writes)
+            elif error is None:
+                with call.lock:
+                    call.leave(self.node, self.ancestry, self, self.task.writes)
         except Exception as fault:
-            self.call.reporter.fault("capture", fault)
+            call.reporter.fault("capture", fault)
         self.task = self.read = None
 
     def _settle(self, error: BaseException | None) -> None:
@@ -115,3 +119,30 @@ class Task(Hops, Scope):
         if not escaped or self.node in self.call.plan.structure.handlers:
             record = record._replace(choices=[handled(choice) for choice in record.choices])
         self.call.emit(record)
+
+
+_new = object.__new__
+
+
+def start(call: Call, task: Any) -> Task | None:
+    """Begin to observe a task, if it is one of this call's. It runs once a node, so it is flat."""
+    try:
+        # A path that ends in True is a functional-API task, which is part of its caller.
+        if task.id not in call.tasks or task.path[-1] is True:
+            return None
+        running = _new(Task)
+        running.call, running.task = call, task
+        running.node = node = call.plan.nodes[task.name]
+        running.read = task.config["configurable"]["__pregel_read"]
+        running.pulls, running.sends = {}, []
+        running.verdict = running.lost = running.tools = None
+        running.routing = False
+        if len(call.tasks) == 1:
+            running.ancestry = call.enter(task, node)
+        else:
+            with call.lock:
+                running.ancestry = call.enter(task, node)
+    except Exception as fault:
+        call.reporter.fault("capture", fault)
+        return None
+    return running
