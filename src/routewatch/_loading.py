@@ -32,10 +32,10 @@ from langgraph.store.memory import InMemoryStore
 from routewatch import _environment, _wiring
 from routewatch._analysis.check.project import LoadError, Project, project_of
 from routewatch._analysis.check.report import Report, Unchecked, near
-from routewatch._capture.facts import Facts, Place
 from routewatch._capture.faults import compile_faults
 from routewatch._capture.hooks import patches
 from routewatch._capture.survey import survey
+from routewatch._events.facts import Facts, Place
 from routewatch._events.text import nearest
 from routewatch._sinks import server
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from langgraph.graph import StateGraph
 
 from routewatch._capture.effects import function_of
-from routewatch._capture.facts import Place
 from routewatch._capture.forks import place_of
+from routewatch._events.facts import Place
 from routewatch._events.names import END, START
 from routewatch._events.text import name_text, nearest
 

@@ -7,11 +7,11 @@ from typing import Any, get_args, get_origin
 from langgraph.types import Command
 
 from routewatch._capture.effects import effects_of, function_of, is_prebuilt
-from routewatch._capture.facts import Fork, Mismatch, Place
 from routewatch._capture.hints import literal_labels, return_hint
 from routewatch._capture.shape import router_function
 from routewatch._capture.source import Mark, Sent, Went, source_of
 from routewatch._capture.verdict import POLICY, Policy, Routes
+from routewatch._events.facts import Fork, Mismatch, Place
 from routewatch._events.names import COMMAND, END
 from routewatch._events.structure import Router
 from routewatch._events.text import name_text

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from langgraph.types import Command, Send
 
-from routewatch._capture.facts import Place
+from routewatch._events.facts import Place
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 

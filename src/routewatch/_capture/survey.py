@@ -8,10 +8,10 @@ from typing import Any
 from langgraph.pregel import Pregel
 
 from routewatch._capture.effects import Effects, effects_of, function_of, is_prebuilt
-from routewatch._capture.facts import Facts, Fork, Node
 from routewatch._capture.forks import goto_fork, mismatches, place_of, returns_of, router_fork
 from routewatch._capture.shape import OBSERVER, default_name, identity, own_name, shape_of
 from routewatch._capture.source import Update, Went
+from routewatch._events.facts import Facts, Fork, Node
 from routewatch._events.names import START
 from routewatch._events.text import name_text
 

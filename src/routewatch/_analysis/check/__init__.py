@@ -3,7 +3,7 @@
 from routewatch._analysis.check import guarantees, loops, routes
 from routewatch._analysis.check.findings import CODES, Finding
 from routewatch._analysis.check.flow import Flow
-from routewatch._capture.facts import Facts
+from routewatch._events.facts import Facts
 
 
 def audit(facts: Facts) -> list[Finding]:

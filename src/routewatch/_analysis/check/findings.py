@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from routewatch._capture.facts import Fork, Place
+from routewatch._events.facts import Fork, Place
 from routewatch._events.text import nearest
 
 ERROR, WARNING, NOTE = "error", "warning", "note"

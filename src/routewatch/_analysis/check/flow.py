@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from routewatch._capture.facts import Facts, Fork, Place
+from routewatch._events.facts import Facts, Fork, Place
 from routewatch._events.names import END, START
 
 

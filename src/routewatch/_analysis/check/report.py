@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from routewatch._analysis.check import audit
 from routewatch._analysis.check.findings import ERROR, NOTE, WARNING, Finding, Ignore
-from routewatch._capture.facts import Facts, Place
+from routewatch._events.facts import Facts, Place
 
 FORMAT_VERSION = 1
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from routewatch._analysis.check.findings import Finding, about, listed
 from routewatch._analysis.check.flow import Flow
-from routewatch._capture.facts import Fork, Mismatch
+from routewatch._events.facts import Fork, Mismatch
 from routewatch._events.names import COMMAND, END
 from routewatch._events.text import nearest
 

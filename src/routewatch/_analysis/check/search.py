@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from routewatch._analysis.check.findings import Steps
 from routewatch._analysis.check.flow import Flow
-from routewatch._capture.facts import Fork
+from routewatch._events.facts import Fork
 from routewatch._events.names import END, START
 
 _WORK_LIMIT = 20_000

@@ -1,0 +1,36 @@
+"""Imports point the way that docs/architecture.md says."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+import routewatch
+
+LANGGRAPH = ("langgraph", "langchain")
+EXPORTERS = ("prometheus_client", "opentelemetry.sdk", "opentelemetry.exporter")
+CAPTURE, SINKS, ANALYSIS = "routewatch._capture", "routewatch._sinks", "routewatch._analysis"
+
+
+def imports(package):
+    for path in (Path(routewatch.__file__).parent / package).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                yield from (f"{node.module}.{alias.name}" for alias in node.names)
+            elif isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+
+
+@pytest.mark.parametrize(
+    ("package", "unknown"),
+    [
+        ("_capture", (*EXPORTERS, SINKS, ANALYSIS)),
+        ("_events", (*LANGGRAPH, *EXPORTERS, CAPTURE, SINKS, ANALYSIS)),
+        ("_sinks", (*LANGGRAPH, CAPTURE, ANALYSIS)),
+        ("_analysis", (*LANGGRAPH, *EXPORTERS, CAPTURE, SINKS)),
+    ],
+)
+def test_a_layer_does_not_know_of_the_others(package, unknown):
+    found = set(imports(package))
+    assert found
+    assert {name for name in found if name.startswith(unknown)} == set()
