@@ -167,14 +167,34 @@ def test_concurrent_runs_count_exactly_and_keep_to_their_own_traces(seen, kind, 
         assert found == owner
 
 
-def test_a_ten_thousand_way_fan_out(seen):
-    builder = build("> a", work=lambda state: None)
-    builder.add_conditional_edges("a", lambda state: [Send("work", n) for n in range(10_000)])
-    builder.add_conditional_edges("work", lambda n: "__end__")
-    seen.instrument(builder.compile()).invoke({})
-    assert seen.transitions(target="work") == {("a", "work"): 10_000}
-    assert seen.decisions(source="work") == {("__end__", "__end__"): 10_000}
-    assert (seen.depth(), len(seen.spans("route"))) == ((2, 0), 500)
+# On threads, LangGraph's own wait for a step's tasks is quadratic, and 10,000 can take minutes.
+@pytest.mark.parametrize(("kind", "width"), [("tasks", 10_000), ("threads", 1_000)])
+def test_a_wide_fan_out_keeps_its_counts_and_its_last_fallback(seen, kind, width):
+    def work(n):
+        return {"intent": "nowhere"} if n == width - 1 else None
+
+    def done(state):
+        return state.get("intent", "__end__")
+
+    async def awork(n):
+        return work(n)
+
+    async def adone(state):
+        return done(state)
+
+    builder = build("> a", work=awork if kind == "tasks" else work)
+    builder.add_conditional_edges("a", lambda state: [Send("work", n) for n in range(width)])
+    builder.add_conditional_edges("work", adone if kind == "tasks" else done)
+    app = seen.instrument(builder.compile())
+    result = asyncio.run(app.ainvoke({})) if kind == "tasks" else app.invoke({})
+    assert result == {"log": ["a"], "intent": "nowhere"}
+    assert seen.transitions(target="work") == {("a", "work"): width}
+    assert seen.decisions(source="work") == {
+        ("__end__", "__end__"): width - 1,
+        ("__unknown__", "__none__"): 1,
+    }
+    labels = [span.attributes["langgraph.route.label"] for span in seen.spans("route")]
+    assert (seen.depth(), len(labels), labels.count("__unknown__")) == ((2, 0), 501, 1)
 
 
 @pytest.mark.parametrize("value", ["1", "true", "TRUE ", " yes", "on", '"true"'])
