@@ -9,7 +9,7 @@ from . import experiments
 # Name: the experiment and its trials.
 TABLES = {
     "alarms": (experiments.false_alarms, 10),
-    "delays": (experiments.delays, 40),
+    "delays": (experiments.delays, 160),
     "hard-alarms": (experiments.hard_false_alarms, 5),
     "hard-delays": (experiments.hard_delays, 7),
     "loop-alarms": (experiments.loop_false_alarms, 10),
