@@ -155,12 +155,12 @@ def test_langgraphs_own_server_and_a_client_that_watches_it(project):
     assert json.dumps(manifest) in PAGE.read_text()
     (project.folder / "langgraph.json").write_text(json.dumps(manifest))
     command = project.command("langgraph dev")
-    with project.serving(command, "8000/ok", ROUTEWATCH_LOG="logging") as log:
+    with project.serving(command, "8000/ok", ROUTEWATCH_LOG="decisions.jsonl"):
         with collector.over_http() as received:
             done = project.run("python client.py", OTEL_EXPORTER_OTLP_ENDPOINT=received.url)
         assert done.stdout == "{'answer': None}\n"
         assert sum(project.samples("9464/metrics", "langgraph_route_decisions_total")) == 1
         assert sum(project.samples("9464/metrics", "routewatch_errors_total")) == 0
-        assert '"event":"decision"' in log.read_text()
+        assert '"event":"decision"' in (project.folder / "decisions.jsonl").read_text()
     assert received.total("langgraph.runs", graph="support", outcome="completed") == 1
     assert received.total("langgraph.transitions", source="__start__", target="answer") == 1
