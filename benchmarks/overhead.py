@@ -157,8 +157,8 @@ def import_milliseconds() -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("subjects", nargs="*", metavar="SUBJECT", help=", ".join(SUBJECTS))
-    parser.add_argument("--pairs", type=int, default=3, help="fresh pairs of processes")
-    parser.add_argument("--blocks", type=int, default=16, help="blocks per pair and case")
+    parser.add_argument("--pairs", type=int, default=8, help="fresh pairs of processes")
+    parser.add_argument("--blocks", type=int, default=8, help="blocks per pair and case")
     parser.add_argument("--worker", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.worker:
@@ -171,7 +171,7 @@ def main() -> None:
     print("|---" * (len(CASES) + 1) + "|")
     for subject in args.subjects or SUBJECTS:
         # The peers are several times slower, and far enough from 1 to need fewer blocks.
-        figures = compare(subject, args.pairs, 4 if subject in PEERS else args.blocks).values()
+        figures = compare(subject, args.pairs, 2 if subject in PEERS else args.blocks).values()
         row = " | ".join(f"{ratio:.2f}" for ratio, _ in figures)
         print(f"| {SUBJECTS[subject]} | {row} |", flush=True)
     print("| the bare graph, ms a run |", " | ".join(f"{s * 1000:.1f}" for _, s in figures), "|")

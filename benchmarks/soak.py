@@ -34,13 +34,10 @@ def build(**sinks: Any) -> Any:
 
 def main(runs: int) -> None:
     logging.getLogger("routewatch").setLevel(logging.ERROR)
-    reader = InMemoryMetricReader()
+    reader, tracer_provider = InMemoryMetricReader(), workloads.tracing()[0]
     with tempfile.TemporaryDirectory() as scratch:
         log = Path(scratch, "log")
-        sinks = {
-            "tracer_provider": workloads.tracing()[0],
-            "meter_provider": MeterProvider([reader]),
-        }
+        sinks = {"tracer_provider": tracer_provider, "meter_provider": MeterProvider([reader])}
         app = build(log=log, **sinks)
         print("| Runs counted | Resident memory | Python objects |\n|---|---|---|")
         for n in range(1, runs + 1):
@@ -49,6 +46,7 @@ def main(runs: int) -> None:
             else:
                 (build(log=log, **sinks) if n % 100 == 2 else app).invoke({"n": n})
             if n % (runs // 10) == 0:
+                tracer_provider.force_flush()
                 reader.collect()
                 log.unlink()
                 gc.collect()
