@@ -1,5 +1,6 @@
 """The depth, loops and path of one run."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 _PATH_HEAD = 48
@@ -19,25 +20,23 @@ class Tally:
     two branches reach in different steps.
     """
 
-    __slots__ = ("_cut", "_path", "_reentries", "loops", "steps")
+    __slots__ = ("_cut", "_path", "reentries", "steps")
 
     def __init__(self) -> None:
         self.steps = 0
-        self.loops = 0
-        self._reentries: dict[str, int] = {}
+        self.reentries: defaultdict[str, int] = defaultdict(int)
         self._path: list[str] = []
         self._cut = 0
 
-    def visit(self, node: str, loop: bool, on_path: bool = True) -> None:
-        if on_path:
-            self._path.append(node)
-            if len(self._path) > _PATH_HEAD + _PATH_TAIL:
-                del self._path[_PATH_HEAD]
-                self._cut += 1
-        if loop:
-            count = self._reentries[node] = self._reentries.get(node, 0) + 1
-            if count > self.loops:
-                self.loops = count
+    @property
+    def loops(self) -> int:
+        return max(self.reentries.values()) if self.reentries else 0
+
+    def visit(self, node: str) -> None:
+        self._path.append(node)
+        if len(self._path) > _PATH_HEAD + _PATH_TAIL:
+            del self._path[_PATH_HEAD]
+            self._cut += 1
 
     def path(self) -> list[str]:
         cut = [f"… {self._cut} more"] if self._cut else []

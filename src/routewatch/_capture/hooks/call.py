@@ -122,8 +122,10 @@ class Call(RunScope):
             if not entered:
                 self._tally.steps += 1
             entered[node] = loop
-            if loop or self.run.trace:
-                self._tally.visit(node, loop, first and self.run.trace is not None)
+            if loop:
+                self._tally.reentries[node] += 1
+            if first and self.run.trace:
+                self._tally.visit(node)
             if loop or self.reporter.logs:
                 self.note((self.run, make(Entered, (node, loop, cached))))
             if self._referee is not None and first:

@@ -204,7 +204,8 @@ class Reader:
         self.sure &= loop or not self._doubtful & bit
         step.passed_on[node] = ancestry | bit
         if not quietly:
-            self.tally.visit(node, loop)
+            self.tally.visit(node)
+            self.tally.reentries[node] += loop
             self._emit(Entered(node, loop))
 
     def _leave(self, node: str, *, counted: bool) -> None:
