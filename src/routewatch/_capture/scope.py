@@ -30,13 +30,24 @@ class Scope:
 
 
 class RunScope(Scope):
-    """A run that `drive` or `adrive` takes from its start to its end."""
+    """A run that `drive`, `adrive` or a `with` block takes from its start to its end."""
 
     reporter: Reporter
     component: str
     reads_chunks = False
     context: otel_context.Context | None = None
     """The OpenTelemetry context inside the run, when it has a span."""
+
+    def __enter__(self) -> None:
+        try:
+            self.open()
+        except Exception as fault:
+            self.reporter.fault(self.component, fault)
+        self._token = current.set(self)
+        self._attached = self.context and otel_context.attach(self.context)
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        _end(self, self._token, self._attached, error)
 
     def open(self) -> None:
         raise NotImplementedError
@@ -81,16 +92,7 @@ def error_name(outcome: str, error: BaseException | None) -> str | None:
     return type(error).__name__ if outcome in (names.FAILED, names.RECURSION_LIMIT) else None
 
 
-def begin(scope: RunScope) -> tuple[Token[Scope | None], Any]:
-    """Open a run and make it current. `end` takes what this returns."""
-    try:
-        scope.open()
-    except Exception as fault:
-        scope.reporter.fault(scope.component, fault)
-    return current.set(scope), scope.context and otel_context.attach(scope.context)
-
-
-def end(
+def _end(
     scope: RunScope, token: Token[Scope | None], attached: Any, error: BaseException | None
 ) -> None:
     if leave(token) and attached:
@@ -120,7 +122,7 @@ def drive(stream: Generator[Any, Any, Any], scope: RunScope) -> Generator[Any, A
             chunk = advance(value)
         except BaseException as error:
             value = None
-            end(scope, token, attached, error)
+            _end(scope, token, attached, error)
             if isinstance(error, StopIteration):
                 return error.value
             raise
@@ -156,7 +158,7 @@ async def adrive(stream: AsyncGenerator[Any, Any], scope: RunScope) -> AsyncGene
             chunk = await advance
         except BaseException as error:
             advance = None
-            end(scope, token, attached, error)
+            _end(scope, token, attached, error)
             if isinstance(error, StopAsyncIteration):
                 return
             raise

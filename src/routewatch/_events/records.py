@@ -133,7 +133,7 @@ make = tuple.__new__
 
 
 class Reporter(Protocol):
-    """What capture knows of the sinks. Neither method raises, unless in strict mode."""
+    """What capture knows of the sinks. No method raises, unless in strict mode."""
 
     logs: bool
     """Whether there is a decision log. Nothing else needs `Started`, or a first `Entered`."""

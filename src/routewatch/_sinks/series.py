@@ -62,8 +62,7 @@ class Series:
             try:
                 push(amount, span)
             except Exception as error:
-                if self._metric is not ERRORS:
-                    self._table.fault("metrics", error)
+                self._table.backend_failed(self._metric, error)
 
 
 class Family(dict[Labels, Series]):
@@ -116,6 +115,11 @@ class SeriesTable(ForkAware):
                 exc_info=error,
             )
 
+    def backend_failed(self, metric: Metric, error: Exception) -> None:
+        """A failure to count a fault is not counted, or counting would never end."""
+        if metric is not ERRORS:
+            self.fault("metrics", error)
+
     def after_fork(self) -> None:
         """The parent reports its own counts, so a child starts from nothing."""
         super().after_fork()
@@ -134,8 +138,7 @@ class SeriesTable(ForkAware):
                     try:
                         pushes.append(backend.push(metric, labels))
                     except Exception as error:
-                        if metric is not ERRORS:
-                            self.fault("metrics", error)
+                        self.backend_failed(metric, error)
                 family[labels] = Series(self, metric, [push for push in pushes if push])
             return family[labels]
 

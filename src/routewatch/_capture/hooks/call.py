@@ -139,7 +139,7 @@ class Call(RunScope):
             targets = edges | targets
         following = self._next_ancestry
         for target in targets:
-            following[target] = following[target] | ancestry if target in following else ancestry
+            following[target] = following.get(target, 0) | ancestry
         if hops.sends:
             targets = targets.copy()
             for key in hops.sends:

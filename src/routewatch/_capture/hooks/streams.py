@@ -13,7 +13,7 @@ from routewatch._capture.hooks.call import Call
 from routewatch._capture.hooks.observer import Observer
 from routewatch._capture.hooks.plan import Plan
 from routewatch._capture.hooks.task import Task
-from routewatch._capture.scope import adrive, begin, drive, end, get_current
+from routewatch._capture.scope import adrive, drive, get_current
 from routewatch._capture.shape import OBSERVER, own_name
 from routewatch._events import names
 from routewatch._events.records import Run
@@ -82,14 +82,8 @@ def _invoke(default: _Default, original: Callable[..., Any]) -> Callable[..., An
     def hook(graph: Any, /, *args: Any, **kwargs: Any) -> Any:
         if (call := _observe_whole(graph, "stream", args, kwargs, default)) is None:
             return original(graph, *args, **kwargs)
-        token, attached = begin(call)
-        try:
-            result = original(graph, *args, **kwargs)
-        except BaseException as error:
-            end(call, token, attached, error)
-            raise
-        end(call, token, attached, None)
-        return result
+        with call:
+            return original(graph, *args, **kwargs)
 
     return hook
 
@@ -98,14 +92,8 @@ def _ainvoke(default: _Default, original: Callable[..., Any]) -> Callable[..., A
     async def hook(graph: Any, /, *args: Any, **kwargs: Any) -> Any:
         if (call := _observe_whole(graph, "astream", args, kwargs, default)) is None:
             return await original(graph, *args, **kwargs)
-        token, attached = begin(call)
-        try:
-            result = await original(graph, *args, **kwargs)
-        except BaseException as error:
-            end(call, token, attached, error)
-            raise
-        end(call, token, attached, None)
-        return result
+        with call:
+            return await original(graph, *args, **kwargs)
 
     return hook
 

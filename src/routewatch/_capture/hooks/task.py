@@ -87,7 +87,8 @@ class Task(Hops, Scope):
                 reset_current(token)
             else:
                 leave(token)
-                call.interrupted |= isinstance(error, GraphInterrupt)
+                if isinstance(error, GraphInterrupt):
+                    call.interrupted = True
             # An interrupted tool node makes all its calls again when it is resumed.
             if self.tools and not isinstance(error, GraphInterrupt):
                 self._report_tools(error)
