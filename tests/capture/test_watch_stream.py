@@ -193,7 +193,10 @@ def test_a_wrapped_router_joins_the_run_and_its_trace(ambient, method):
 def test_a_wrapped_router_reports_its_lost_routes(ambient, path_map, action):
     attempt(watch, branch(router(by_intent), path_map).compile(), {"intent": "x"})
     assert ambient.fallbacks() == {("unknown_route", action): 1}
-    assert ambient.transitions(source="a") == {}
+    # LangGraph 1.0 streams no update for a node whose router raises, so no hop is known.
+    updates = []
+    attempt(updates.extend, branch(by_intent, path_map).compile().stream({"intent": "x"}))
+    assert ambient.transitions() == ({(START, "a"): 1} if updates else {})
 
 
 @pytest.mark.parametrize("mode", ["values", "debug", ["values", "custom"]], ids=str)

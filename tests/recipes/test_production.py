@@ -73,7 +73,7 @@ class Project:
 
         try:
             eventually(answers, ready)
-            yield log
+            yield
         finally:
             os.killpg(server.pid, signal.SIGKILL)
             server.wait()
